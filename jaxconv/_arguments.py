@@ -1,0 +1,234 @@
+"""Users' spellings of sizes, layouts and padding, checked and turned into geometry."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxconv._errors import BadTypeError, BadValueError
+from jaxconv._geometry import Axis, ceil_div, is_static
+
+Array = jax.Array | np.ndarray
+Size = int | np.integer | Sequence[int] | Array
+OutputSize = Size | Sequence[int | None] | None
+Padding = Size | str | Sequence[Sequence[int]]
+Pairs = tuple[tuple[int, int], ...]
+
+CHANNEL_FIRST = {1: "NCL", 2: "NCHW", 3: "NCDHW"}
+CHANNEL_LAST = {1: "NLC", 2: "NHWC", 3: "NDHWC"}
+
+# Each padding mode, and its name in `jnp.pad`.
+PADDING_MODES = {"zeros": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
+
+_PADDING_RULES = ("valid", "same", "same_upper", "same_lower")
+_PLAIN = frozenset({int, bool, float, str, type(None)})
+
+
+def freeze(name: str, value: Any) -> Any:
+    """A static argument in hashable form: lists and arrays become tuples of Python numbers."""
+    if type(value) in _PLAIN:
+        return value
+    if isinstance(value, jax.core.Tracer):
+        expected = "be static: pass Python ints, or list it in jit's static_argnames"
+        raise BadValueError(name, "a traced value", expected)
+    if isinstance(value, np.ndarray | np.generic | jax.Array):
+        value = value.tolist()
+    if isinstance(value, list | tuple | range):
+        return tuple([freeze(name, entry) for entry in value])
+    return value
+
+
+def _is_size(value: Any) -> bool:
+    return type(value) is int or jax.export.is_symbolic_dim(value)
+
+
+def count(name: str, value: Any) -> int:
+    """One positive int, such as `groups`."""
+    value = freeze(name, value)
+    if type(value) is not int or value < 1:
+        raise BadValueError(name, repr(value), "be a positive int")
+    return value
+
+
+def sizes(name: str, value: Any, rank: int, minimum: int = 1) -> tuple[int, ...]:
+    """One int per axis, from one int or one per axis."""
+    value = freeze(name, value)
+    entries = value if isinstance(value, tuple) else (value,)
+    if len(entries) not in (1, rank) or not all(map(_is_size, entries)):
+        raise BadValueError(name, repr(value), f"be an int, or one int per spatial axis ({rank})")
+    if any(is_static(entry) and entry < minimum for entry in entries):
+        raise BadValueError(name, value, f"be at least {minimum}")
+    return entries * (rank // len(entries))
+
+
+def output_sizes(value: Any, lengths: Sequence[int]) -> tuple[int, ...]:
+    """The `output_size` of an adaptive or fractional pool, where `None` keeps an axis's length."""
+    value = freeze("output_size", value)
+    if isinstance(value, tuple) and len(value) in (1, len(lengths)):
+        entries = value * (len(lengths) // len(value))
+        value = tuple(n if entry is None else entry for entry, n in zip(entries, lengths))
+    return sizes("output_size", value, len(lengths))
+
+
+def spatial_part(output_size: Any, rank: int, channel_last: bool) -> tuple[int, ...]:
+    """An `output_size` given as spatial sizes, or as a whole shape such as `skip.shape`."""
+    value = freeze("output_size", output_size)
+    if isinstance(value, tuple) and len(value) in (rank + 1, rank + 2):
+        value = value[-rank - 1 : -1] if channel_last else value[-rank:]
+    return sizes("output_size", value, rank)
+
+
+def option(name: str, value: Any, options: Sequence[str]) -> str:
+    """One of some strings, in any letter case."""
+    for candidate in options:
+        if isinstance(value, str) and value.lower() == candidate.lower():
+            return candidate
+    raise BadValueError(name, repr(value), "be one of " + ", ".join(map(repr, options)))
+
+
+def is_channel_last(data_format: Any, rank: int) -> bool:
+    formats = (CHANNEL_FIRST[rank], CHANNEL_LAST[rank])
+    return option("data_format", data_format, formats) == formats[1]
+
+
+def channels_per_group(name: str, channels: int, groups: int) -> int:
+    if is_static(channels) and channels % groups:
+        raise BadValueError("groups", groups, f"divide {name} ({channels})")
+    return channels // groups
+
+
+def padding_mode(mode: Any, padding: str | Pairs) -> str:
+    mode = option("padding_mode", mode, tuple(PADDING_MODES))
+    if mode != "zeros" and padding == "valid":
+        raise BadTypeError("padding", "'valid'", f"not be 'valid' with padding_mode={mode!r}")
+    return mode
+
+
+def output_padding(value: Any, window: "Window") -> tuple[int, ...]:
+    extra = sizes("output_padding", value, len(window.kernel), minimum=0)
+    limits = tuple(map(max, window.stride, window.dilation))
+    if any(cells >= limit for cells, limit in zip(extra, limits)):
+        raise BadValueError("output_padding", extra, f"be below max(stride, dilation) = {limits}")
+    return extra
+
+
+class Window(NamedTuple):
+    """A sliding window as the user described it, before any input is known."""
+
+    kernel: tuple[int, ...]
+    stride: tuple[int, ...]
+    dilation: tuple[int, ...]
+    padding: str | Pairs
+
+    def pads(self, lengths: Sequence[int]) -> Pairs:
+        """The padding before and after each axis of an input of these lengths."""
+        if not isinstance(self.padding, str):
+            return self.padding
+        pairs = []
+        for n, axis in zip(lengths, self.unpadded(lengths)):
+            if self.padding == "valid":
+                pairs.append((0, 0))
+            elif self.padding == "causal":
+                pairs.append((axis.span - 1, 0))
+            else:
+                total = axis.with_windows(ceil_div(n, axis.stride)).after
+                pairs.append(self.split(jax.core.max_dim(total, 0)))
+        return tuple(pairs)
+
+    def split(self, total: int) -> tuple[int, int]:
+        """Share a "same" rule's padding between the two ends."""
+        before = total - total // 2 if self.padding == "same_lower" else total // 2
+        return before, total - before
+
+    def unpadded(self, lengths: Sequence[int]) -> tuple[Axis, ...]:
+        return tuple(map(Axis, lengths, self.kernel, self.stride, self.dilation))
+
+    def over(self, lengths: Sequence[int]) -> tuple[Axis, ...]:
+        """The windows on an input of these lengths."""
+        axes = tuple(
+            axis._replace(before=before, after=after)
+            for axis, (before, after) in zip(self.unpadded(lengths), self.pads(lengths))
+        )
+        if any(is_static(axis.out) and axis.out < 1 for axis in axes):
+            padded = tuple(axis.size + axis.before + axis.after for axis in axes)
+            spans = tuple(axis.span for axis in axes)
+            expected = f"be, with its padding, no smaller than the dilated kernel {spans}"
+            raise BadValueError("x", f"padded spatial size {padded}", expected)
+        return axes
+
+
+def conv_window(
+    kernel: Any,
+    stride: Any,
+    padding: Any,
+    dilation: Any,
+    rank: int,
+    channel_last: bool,
+    transposed: bool = False,
+) -> Window:
+    rules = (*_PADDING_RULES, "causal") if rank == 1 and not transposed else _PADDING_RULES
+    return Window(
+        sizes("kernel_size", kernel, rank),
+        sizes("stride", stride, rank),
+        sizes("dilation", dilation, rank),
+        _padding("padding", padding, rank, channel_last, rules),
+    )
+
+
+def pool_window(
+    kernel: Any, stride: Any, padding: Any, dilation: Any, rank: int, channel_last: bool
+) -> Window:
+    kernel = sizes("kernel_size", kernel, rank)
+    return Window(
+        kernel,
+        kernel if stride is None else sizes("stride", stride, rank),
+        sizes("dilation", dilation, rank),
+        _padding("padding", padding, rank, channel_last, _PADDING_RULES),
+    )
+
+
+def patch_window(
+    kernels: Any, strides: Any, paddings: Any, dilations: Any, channel_last: bool
+) -> Window:
+    return Window(
+        sizes("kernel_sizes", kernels, 2),
+        sizes("strides", strides, 2),
+        sizes("dilations", dilations, 2),
+        _padding("paddings", paddings, 2, channel_last, _PADDING_RULES, befores_first=True),
+    )
+
+
+def _padding(
+    name: str,
+    value: Any,
+    rank: int,
+    channel_last: bool,
+    rules: Sequence[str],
+    befores_first: bool = False,
+) -> str | Pairs:
+    """A rule's name, or one (before, after) pair per spatial axis."""
+    value = freeze(name, value)
+    if isinstance(value, str):
+        return option(name, value, rules)
+    entries = value if isinstance(value, tuple) else (value,)
+    flat = all(map(_is_size, entries))
+    paired = all(isinstance(e, tuple) and len(e) == 2 and all(map(_is_size, e)) for e in entries)
+    pairs: Any
+    if flat and len(entries) in (1, rank):
+        pairs = tuple((cells, cells) for cells in entries * (rank // len(entries)))
+    elif flat and len(entries) == 2 * rank:
+        ends = (entries[:rank], entries[rank:]) if befores_first else (entries[::2], entries[1::2])
+        pairs = tuple(zip(*ends))
+    elif paired and len(entries) == rank:
+        pairs = entries
+    elif paired and len(entries) == rank + 2:
+        pairs = entries[1:-1] if channel_last else entries[2:]
+        if (entries[0], entries[-1 if channel_last else 1]) != ((0, 0), (0, 0)):
+            raise BadValueError(name, value, "be zero on the batch and channel axes")
+    else:
+        expected = f"be a string, an int, {rank} or {2 * rank} ints, or {rank} or {rank + 2} pairs"
+        raise BadValueError(name, repr(value), expected)
+    if any(is_static(cells) and cells < 0 for pair in pairs for cells in pair):
+        raise BadValueError(name, value, "not be negative")
+    return pairs

@@ -1,0 +1,64 @@
+"""Where windows lie along one axis: frozen, hashable numbers, shared by every op.
+
+Under `jax.export` a size, and whatever follows from it, may be a symbolic dimension.
+"""
+
+from typing import Any, NamedTuple
+
+
+def is_static(*sizes: Any) -> bool:
+    """Whether all are plain ints. Symbolic sizes raise on `<` and are silently unequal on `==`."""
+    return all(isinstance(size, int) for size in sizes)
+
+
+def ceil_div(a: Any, b: int) -> Any:
+    return (a + b - 1) // b
+
+
+class Axis(NamedTuple):
+    """Regular windows. Tap `t` of window `i` reads cell `i*stride + t*dilation - before`."""
+
+    size: int
+    kernel: int
+    stride: int = 1
+    dilation: int = 1
+    before: int = 0
+    after: int = 0  # Negative where a transposed convolution adds cells that no window reaches.
+
+    @property
+    def span(self) -> int:
+        """The cells from a window's first tap to its last."""
+        return self.dilation * (self.kernel - 1) + 1
+
+    @property
+    def out(self) -> int:
+        """The number of windows."""
+        return (self.size + self.before + self.after - self.span) // self.stride + 1
+
+    @property
+    def reach(self) -> int:
+        """The cells, padding included, from the first window's start to the last one's end."""
+        return (self.out - 1) * self.stride + self.span
+
+    @property
+    def overhang(self) -> int:
+        """How far the last window passes the input; negative where it leaves cells unread."""
+        return self.reach - self.before - self.size
+
+    @property
+    def tiles(self) -> bool:
+        """Whether the windows lie side by side, with no overlap and no gap."""
+        return self.span == self.kernel and (self.stride == self.kernel or self.out == 1)
+
+    def with_windows(self, out: int) -> "Axis":
+        """The same axis, padded or cropped at its end to hold exactly `out` windows."""
+        return self._replace(after=(out - 1) * self.stride + self.span - self.before - self.size)
+
+
+class Regions(NamedTuple):
+    """Irregular windows, in ascending order. Their bounds travel as arrays, and may be traced."""
+
+    size: int
+    kernel: int  # No window is wider.
+    out: int
+    overlap: int  # No cell lies in more windows.

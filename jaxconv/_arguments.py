@@ -1,6 +1,7 @@
 """Users' spellings of sizes, layouts and padding, checked and turned into geometry."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -79,6 +80,56 @@ def spatial_part(output_size: Any, rank: int, channel_last: bool) -> tuple[int, 
     return sizes("output_size", value, rank)
 
 
+def flag(name: str, value: Any) -> bool:
+    value = freeze(name, value)
+    if value not in (True, False):
+        raise BadValueError(name, repr(value), "be True or False")
+    return bool(value)
+
+
+def _number(name: str, value: Any, holds: Callable[[float], bool], expected: str) -> float:
+    value = freeze(name, value)
+    while isinstance(value, tuple) and len(value) == 1:
+        (value,) = value
+    if type(value) not in (int, float) or math.isnan(value) or not holds(value):
+        raise BadValueError(name, repr(value), expected)
+    return value
+
+
+def divisor(value: Any) -> float:
+    return _number("divisor_override", value, lambda n: n != 0, "be a non-zero number")
+
+
+def norm_type(value: Any) -> float:
+    return _number("norm_type", value, lambda p: p != 0, "be a non-zero number")
+
+
+def random_u(value: Any) -> float:
+    return _number("random_u", value, lambda u: 0 < u < 1, "be a number strictly between 0 and 1")
+
+
+def ratios(value: Any, rank: int) -> list[float]:
+    value = freeze("output_ratio", value)
+    entries = value if isinstance(value, tuple) and len(value) == rank else (value,) * rank
+    expected = f"be a number in (0, 1], or {rank} of them"
+    return [_number("output_ratio", entry, lambda r: 0 < r <= 1, expected) for entry in entries]
+
+
+def key(value: Any) -> Any:
+    dtype = getattr(value, "dtype", np.dtype(object))
+    if not jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key) and dtype != np.uint32:
+        got = "None" if value is None else f"a value of type {getattr(value, 'dtype', type(value))}"
+        raise BadValueError("key", got, "be a PRNG key, such as jax.random.key(0)")
+    return value
+
+
+def exactly_one(**arguments: Any) -> None:
+    given = sum(value is not None for value in arguments.values())
+    if given != 1:
+        names = "exactly one of " + " and ".join(arguments)
+        raise BadValueError(names, "both" if given else "neither", "be given")
+
+
 def option(name: str, value: Any, options: Sequence[str]) -> str:
     """One of some strings, in any letter case."""
     for candidate in options:
@@ -144,7 +195,7 @@ class Window(NamedTuple):
     def unpadded(self, lengths: Sequence[int]) -> tuple[Axis, ...]:
         return tuple(map(Axis, lengths, self.kernel, self.stride, self.dilation))
 
-    def over(self, lengths: Sequence[int]) -> tuple[Axis, ...]:
+    def over(self, lengths: Sequence[int], name: str = "x") -> tuple[Axis, ...]:
         """The windows on an input of these lengths."""
         axes = tuple(
             axis._replace(before=before, after=after)
@@ -154,7 +205,7 @@ class Window(NamedTuple):
             padded = tuple(axis.size + axis.before + axis.after for axis in axes)
             spans = tuple(axis.span for axis in axes)
             expected = f"be, with its padding, no smaller than the dilated kernel {spans}"
-            raise BadValueError("x", f"padded spatial size {padded}", expected)
+            raise BadValueError(name, f"padded spatial size {padded}", expected)
         return axes
 
 
@@ -182,7 +233,7 @@ def pool_window(
     kernel = sizes("kernel_size", kernel, rank)
     return Window(
         kernel,
-        kernel if stride is None else sizes("stride", stride, rank),
+        kernel if freeze("stride", stride) in (None, ()) else sizes("stride", stride, rank),
         sizes("dilation", dilation, rank),
         _padding("padding", padding, rank, channel_last, _PADDING_RULES),
     )

@@ -13,12 +13,13 @@ _ALIASES = {"input": "x", "return_indices": "return_mask"}
 
 # An error raised deep down names an argument one way; the caller may know it by another.
 _SYNONYMS = {
-    "x": "input",
-    "kernel_sizes": "kernel_size",
-    "output_sizes": "output_size",
-    "strides": "stride",
-    "paddings": "padding",
-    "dilations": "dilation",
+    "x": ["input", "chunk"],
+    "return_mask": ["return_indices"],
+    "kernel_sizes": ["kernel_size"],
+    "output_sizes": ["output_size"],
+    "strides": ["stride"],
+    "paddings": ["padding"],
+    "dilations": ["dilation"],
 }
 
 
@@ -35,10 +36,11 @@ def public(target: Public) -> Public:
     """Mark a function, or a layer class (its `__init__` and `__call__`), as public."""
     compat, is_class = ".compat" in target.__module__, inspect.isclass(target)
     namespace = "jaxconv" + ".compat" * compat + ".nn" + ".functional" * (not is_class)
-    name = f"{namespace}.{target.__name__}"
+    streams = target.__module__ == "jaxconv.streaming"
+    name = f"{target.__module__ if streams else namespace}.{target.__name__}"
     # conv2d_transpose and conv_transpose2d are one operation.
     head, transposed, tail = target.__name__.lower().replace("_", "").partition("transpose")
-    operation = head + tail + transposed
+    operation = head + tail + transposed + "stream" * streams
 
     function = target.__init__ if is_class else target
     _ENTRIES[compat, is_class, operation] = _Entry(name, _keywords(function))
@@ -83,8 +85,8 @@ def _wrap(
             return function(*args, **kwargs)
         except ArgumentError as error:
             error.caller = name  # Set at each level, so the outermost public name stays.
-            if compat:
-                error.argument = _SYNONYMS.get(error.argument, error.argument)
+            synonyms = known.intersection(_SYNONYMS.get(error.argument, ()))
+            error.argument = next(iter(synonyms), error.argument)
             raise
 
     return wrapper

@@ -1,0 +1,86 @@
+"""Tells users which lowerings a computation gets."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import jax
+from jax.extend.core import Jaxpr, jaxprs_in_params
+
+from jaxconv._arguments import option
+from jaxconv._engine.lower import select
+from jaxconv._engine.primitive import window_p
+from jaxconv._errors import BadValueError
+from jaxconv._ops.op import Op
+
+# For each role: what users call it, and the roles that give its operands' gradients.
+_MEANINGS = {
+    "forward": ("conv", "input_grad", "weight_grad"),
+    "input_grad": ("conv_transpose", "forward", "weight_grad"),
+    "weight_grad": ("conv_weight_grad", "input_grad", "forward"),
+    "unfold": ("unfold", "fold", None),
+    "fold": ("fold", "unfold", None),
+    "total": ("sum_pool", "spread", None),
+    "spread": ("sum_pool_grad", "total", None),
+    "maximum": ("max_pool", "route", None),
+    "pick": ("max_pool_jvp", "route", None),
+    "route": ("max_pool_grad", "pick", None),
+}
+
+
+class Plan(NamedTuple):
+    """The lowerings of one op: for its result, and for its input's and weight's gradients."""
+
+    op: str
+    input: tuple[int, ...]
+    forward: str
+    input_grad: str
+    weight_grad: str | None
+
+
+def explain(
+    function: Callable[..., Any], /, *args: Any, platform: str | None = None, **kwargs: Any
+) -> list[Plan]:
+    """Report the lowerings of each jaxconv op in `function(*args, **kwargs)`, without running it.
+
+    Args:
+        function: A jaxconv function or layer, or anything that calls them, such as a network.
+        args, kwargs: Its arguments. A `jax.ShapeDtypeStruct` may stand for any array.
+        platform: "cpu", "gpu" (or "cuda") or "tpu"; by default JAX's default backend. The answer
+            is for one device.
+
+    >>> x, weight = jnp.ones((8, 32, 56, 56)), jnp.ones((32, 1, 3, 3))
+    >>> jaxconv.explain(jaxconv.conv2d, x, weight, groups=32, platform="cpu")
+    [Plan(op='conv', input=(8, 32, 56, 56), forward='shift', input_grad='shift',
+          weight_grad='shift')]
+    """
+    try:
+        platform = option(
+            "platform", platform or jax.default_backend(), ("cpu", "gpu", "cuda", "tpu")
+        )
+    except BadValueError as error:
+        error.caller = "jaxconv.explain"
+        raise
+    target = "cuda" if platform == "gpu" else platform
+    leaves, structure = jax.tree.flatten((function, args, kwargs))
+    abstract = {i: x for i, x in enumerate(leaves) if isinstance(x, jax.ShapeDtypeStruct)}
+
+    def call(traced: dict[int, Any]) -> Any:
+        f, a, k = structure.unflatten(traced.get(i, leaf) for i, leaf in enumerate(leaves))
+        return f(*a, **k)
+
+    plans = []
+    for op, role in _calls(jax.make_jaxpr(call)(abstract).jaxpr):
+        if role in _MEANINGS:
+            name, by_input, by_weight = _MEANINGS[role]
+            lowerings = select(op, role, target), select(op, by_input, target)
+            for_weight = by_weight and select(op, by_weight, target)
+            plans.append(Plan(name, op.shape(op.roles[role].takes[0]), *lowerings, for_weight))
+    return plans
+
+
+def _calls(jaxpr: Jaxpr) -> Iterator[tuple[Op, str]]:
+    for equation in jaxpr.eqns:
+        if equation.primitive is window_p:
+            yield equation.params["op"], equation.params["role"]
+        for inner in jaxprs_in_params(equation.params):
+            yield from _calls(inner)

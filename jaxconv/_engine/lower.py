@@ -1,0 +1,54 @@
+"""From an op, a role and a platform to the lowering that runs."""
+
+from types import ModuleType
+
+import jax
+import jax.numpy as jnp
+
+from jaxconv._errors import BadValueError
+from jaxconv._ops.conv import choose as conv_chooser
+from jaxconv._ops.conv.op import Conv
+from jaxconv._ops.op import Op, accumulator
+from jaxconv._ops.patches import choose as patches_chooser
+from jaxconv._ops.patches.op import Patches
+from jaxconv._ops.pool import choose as pool_chooser
+from jaxconv._ops.pool.op import Pool
+
+CHOOSERS: dict[type[Op], ModuleType] = {
+    Conv: conv_chooser,
+    Patches: patches_chooser,
+    Pool: pool_chooser,
+}
+
+
+def suitable(op: Op) -> list[str]:
+    """The names of the lowerings that can run `op`."""
+    lowerings = CHOOSERS[type(op)].LOWERINGS
+    return [name for name, m in lowerings.items() if name == "lax" or (op.static and m.suits(op))]
+
+
+def check_forced(op: Op) -> None:
+    if op.lowering is not None and op.lowering not in suitable(op):
+        expected = "be None or one that suits this call: " + ", ".join(map(repr, suitable(op)))
+        raise BadValueError("lowering", repr(op.lowering), expected)
+
+
+def select(op: Op, role: str, platform: str) -> str:
+    if op.lowering is not None:
+        return op.lowering
+    return CHOOSERS[type(op)].choose(op, role, platform) if op.static else "lax"
+
+
+def run(op: Op, role: str, platform: str, *operands: jax.Array) -> jax.Array:
+    slot = op.roles[role].gives
+    shape, dtype = op.shape(slot), op.slot_dtype(slot)
+    if 0 in shape or any(0 in operand.shape for operand in operands):
+        return jnp.zeros(shape, dtype)
+
+    name = select(op, role, platform)
+    # Accelerators' convolution units take half precision and accumulate in float32 themselves.
+    widens_itself = isinstance(op, Conv) and name == "lax" and platform != "cpu"
+    if op.roles[role].sums and not widens_itself:
+        op = op.replace(dtype=accumulator(op.dtype))
+        operands = tuple(x.astype(accumulator(x.dtype)) for x in operands)
+    return getattr(CHOOSERS[type(op)].LOWERINGS[name], role)(op, *operands).astype(dtype)

@@ -1,0 +1,118 @@
+"""The one JAX primitive behind every op, and its rules for JAX's transforms.
+
+Transforms only turn one role into another, or one op into a larger one. The algorithm is picked
+last, when the target platform is known, so each gradient gets its own and none is differentiated.
+"""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
+from jax.sharding import AbstractMesh, PartitionSpec
+
+from jaxconv._engine import lower
+from jaxconv._ops.op import Op
+
+window_p = Primitive("jaxconv")
+
+
+def apply(op: Op, role: str, *operands: jax.Array) -> jax.Array:
+    """Compute one role of an op."""
+    # Under shard_map, operands must vary over the same mesh axes. The cast's transpose is the sum
+    # over devices that a replicated weight's gradient needs.
+    varying = [jax.typeof(x).manual_axis_type.varying for x in operands]
+    missing = [tuple(frozenset().union(*varying) - axes) for axes in varying]
+    cast = [jax.lax.pcast(x, m, to="varying") if m else x for x, m in zip(operands, missing)]
+    return window_p.bind(*cast, op=op, role=role)
+
+
+@functools.partial(jax.jit, static_argnames=("op", "role"))
+def _compiled(*operands: jax.Array, op: Op, role: str) -> jax.Array:
+    return window_p.bind(*operands, op=op, role=role)
+
+
+@window_p.def_impl
+def _run_eagerly(*operands: jax.Array, op: Op, role: str) -> jax.Array:
+    with jax.disable_jit(False):
+        return _compiled(*operands, op=op, role=role)
+
+
+@window_p.def_abstract_eval
+def _result_type(first: Any, *_: Any, op: Op, role: str) -> Any:
+    # Explicit mesh axes never get here: `dispatch` makes them automatic around each call.
+    slot = op.roles[role].gives
+    sharding = first.sharding.update(spec=PartitionSpec())
+    shape, dtype = op.shape(slot), op.slot_dtype(slot)
+    return first.update(shape=shape, dtype=dtype, weak_type=False, sharding=sharding)
+
+
+def _jvp(primals: Sequence[Any], tangents: Sequence[Any], *, op: Op, role: str) -> tuple[Any, Any]:
+    result = apply(op, role, *primals)
+    if role == "winner":
+        return result, ad.Zero(jax.typeof(result).to_tangent_aval())
+    if role == "maximum":
+        winner = apply(op, "winner", jax.lax.stop_gradient(primals[0]), *primals[1:])
+        return result, apply(op, "pick", tangents[0], winner, *primals[1:])
+    terms = [
+        apply(op, role, *primals[:i], tangent, *primals[i + 1 :])
+        for i, tangent in enumerate(tangents)
+        if not isinstance(tangent, ad.Zero)
+    ]
+    return result, functools.reduce(jnp.add, terms)
+
+
+def _transpose(cotangent: Any, *operands: Any, op: Op, role: str) -> list[Any]:
+    """The role that gives the unknown operand from the others and the cotangent."""
+    takes, gives, linear, _ = op.roles[role]
+    if not linear:
+        raise TypeError("A max pool is not linear, so it has no transpose; use jax.vjp.")
+    results: list[Any] = [None] * len(operands)
+    if not isinstance(cotangent, ad.Zero):
+        (unknown,) = (i for i, x in enumerate(operands) if ad.is_undefined_primal(x))
+        known = dict(zip(takes, operands)) | {gives: cotangent}
+        del known[takes[unknown]]
+        name, other = next(
+            (name, other)
+            for name, other in op.roles.items()
+            if other.linear and other.gives == takes[unknown] and set(other.takes) == set(known)
+        )
+        arguments = [known[slot] for slot in other.takes]
+        results[unknown] = apply(op, name, *arguments, *operands[len(takes) :])
+    return results
+
+
+def _batch(operands: Sequence[Any], axes: Sequence[Any], *, op: Op, role: str) -> tuple[Any, int]:
+    mapped = [axis is not None for axis in axes]
+    operands = [x if axis is None else jnp.moveaxis(x, axis, 0) for x, axis in zip(operands, axes)]
+    size = operands[mapped.index(True)].shape[0]
+    larger, operands = op.absorb(role, operands, mapped, size)
+    return op.release(role, apply(larger, role, *operands), mapped, size), 0
+
+
+def _lower(platform: str, context: Any, *operands: Any, op: Op, role: str) -> Any:
+    devices = context.module_context.axis_context
+    if isinstance(devices, mlir.SPMDAxisContext):  # Inside shard_map.
+        sharded = devices.manual_axes != frozenset(devices.mesh.axis_names)
+    else:
+        sharded = devices.num_devices > 1
+    run = functools.partial(lower.run, op.replace(sharded=sharded), role, platform)
+
+    # Lowerings see plain arrays, so none of them needs to know about meshes.
+    def plain(types: Sequence[Any]) -> list[Any]:
+        return [jax.core.ShapedArray(t.shape, t.dtype) for t in types]
+
+    with jax.sharding.use_abstract_mesh(AbstractMesh((), ())), jax.disable_jit(False):
+        bare = context.replace(avals_in=plain(context.avals_in), avals_out=plain(context.avals_out))
+        return mlir.lower_fun(run, multiple_results=False)(bare, *operands)
+
+
+ad.primitive_jvps[window_p] = _jvp
+ad.primitive_transposes[window_p] = _transpose
+batching.primitive_batchers[window_p] = _batch
+mlir.register_lowering(window_p, functools.partial(_lower, "other"))
+for _platform in ("cpu", "cuda"):
+    mlir.register_lowering(window_p, functools.partial(_lower, _platform), platform=_platform)

@@ -1,0 +1,148 @@
+"""Convolutions."""
+
+import jax
+import jax.numpy as jnp
+
+from jaxconv import _arguments as parse
+from jaxconv._arguments import Array, Padding, Size
+from jaxconv._engine.dispatch import compiled
+from jaxconv._errors import BadValueError
+from jaxconv._functional.convolve import Activation, Precision, activated, checked_weight, convolve
+from jaxconv._functional.operands import Layout
+from jaxconv._geometry import Axis
+from jaxconv._keywords import public
+
+
+@public
+def conv1d(
+    x: Array,
+    weight: Array,
+    bias: Array | None = None,
+    stride: Size = 1,
+    padding: Padding = 0,
+    dilation: Size = 1,
+    groups: int = 1,
+    data_format: str = "NCL",
+    *,
+    padding_mode: str = "zeros",
+    activation: Activation = None,
+    precision: Precision = None,
+    lowering: str | None = None,
+) -> jax.Array:
+    """Convolve [N, C, L] with a weight [O, C/groups, k], giving [N, O, L'].
+
+    The arguments are those of `conv2d`. `padding="causal"` pads the start alone, so that no output
+    sees a later input.
+
+    >>> x, weight = jnp.arange(1.0, 6.0).reshape(1, 5), jnp.ones((1, 1, 3))
+    >>> jaxconv.conv1d(x, weight, padding="causal").tolist()
+    [[1.0, 3.0, 6.0, 9.0, 12.0]]
+    """
+    return _conv(**locals(), rank=1)
+
+
+@public
+def conv2d(
+    x: Array,
+    weight: Array,
+    bias: Array | None = None,
+    stride: Size = 1,
+    padding: Padding = 0,
+    dilation: Size = 1,
+    groups: int = 1,
+    data_format: str = "NCHW",
+    *,
+    padding_mode: str = "zeros",
+    activation: Activation = None,
+    precision: Precision = None,
+    lowering: str | None = None,
+) -> jax.Array:
+    """Convolve [N, C, H, W] with a weight [O, C/groups, kH, kW], giving [N, O, H', W'].
+
+    As in Paddle, PyTorch and ONNX, this is a cross-correlation, and their weights load unchanged.
+
+    Args:
+        x: The input. The batch axis is optional.
+        weight: The filters, in the same layout for either `data_format`.
+        bias: One value per filter.
+        stride, dilation: An int, or one per axis.
+        padding: An int; one per axis; [top, bottom, left, right]; a (before, after) pair per
+            axis; "valid"; or "same" (also "same_upper", "same_lower"), for ceil(n / stride)
+            outputs at any dilation.
+        groups: The number of independent groups of channels; C makes it depthwise.
+        data_format: "NCHW" or "NHWC".
+        padding_mode: "zeros", "reflect", "replicate" or "circular".
+        activation: A function to apply after the bias.
+        precision: As in `jax.lax`. None follows `jax.default_matmul_precision`.
+        lowering: The algorithm to force, such as "lax". None chooses; see `explain`.
+
+    >>> jaxconv.conv2d(jnp.ones((2, 3, 8, 8)), jnp.ones((4, 3, 3, 3)), stride=2, padding=1).shape
+    (2, 4, 4, 4)
+    """
+    return _conv(**locals(), rank=2)
+
+
+@public
+def conv3d(
+    x: Array,
+    weight: Array,
+    bias: Array | None = None,
+    stride: Size = 1,
+    padding: Padding = 0,
+    dilation: Size = 1,
+    groups: int = 1,
+    data_format: str = "NCDHW",
+    *,
+    padding_mode: str = "zeros",
+    activation: Activation = None,
+    precision: Precision = None,
+    lowering: str | None = None,
+) -> jax.Array:
+    """Convolve [N, C, D, H, W] with a weight [O, C/groups, kD, kH, kW], giving [N, O, D', H', W'].
+
+    The arguments are those of `conv2d`.
+
+    >>> jaxconv.conv3d(jnp.ones((2, 3, 4, 8, 8)), jnp.ones((5, 3, 1, 3, 3))).shape
+    (2, 5, 4, 6, 6)
+    """
+    return _conv(**locals(), rank=3)
+
+
+@activated
+@compiled
+def _conv(
+    x: Array,
+    weight: Array,
+    bias: Array | None,
+    *,
+    rank: int,
+    stride: Size,
+    padding: Padding,
+    dilation: Size,
+    groups: int,
+    data_format: str,
+    padding_mode: str,
+    precision: Precision,
+    lowering: str | None,
+) -> jax.Array:
+    layout = Layout.of(x, rank, data_format)
+    weight, groups = checked_weight(weight, rank), parse.count("groups", groups)
+    per_group = parse.channels_per_group("the input's channels", layout.channels, groups)
+    parse.channels_per_group("the weight's filters", weight.shape[0], groups)
+    if per_group != weight.shape[1]:
+        channels = weight.shape[1] * groups
+        expected = f"have {channels} channels, for weight {weight.shape} with groups={groups}"
+        raise BadValueError("x", f"shape {x.shape} as {data_format}", expected)
+    window = parse.conv_window(
+        weight.shape[2:], stride, padding, dilation, rank, layout.channel_last
+    )
+    mode = parse.padding_mode(padding_mode, window.padding)
+    axes, x = window.over(layout.lengths), layout.enter(x)
+    if mode != "zeros":
+        pads = window.pads(layout.lengths)
+        pads = ((0, 0), *pads, (0, 0)) if layout.channel_last else ((0, 0), (0, 0), *pads)
+        x = jnp.pad(x, pads, parse.PADDING_MODES[mode])
+        axes = tuple(
+            Axis(a.before + a.size + a.after, a.kernel, a.stride, a.dilation) for a in axes
+        )
+    return convolve("forward", layout, axes, groups, x, weight, bias, precision, lowering)

@@ -1,0 +1,167 @@
+"""Transposed convolutions."""
+
+from collections.abc import Sequence
+
+import jax
+
+from jaxconv import _arguments as parse
+from jaxconv._arguments import Array, Padding, Pairs, Size, Window
+from jaxconv._engine.dispatch import compiled
+from jaxconv._errors import BadValueError
+from jaxconv._functional.convolve import Activation, Precision, activated, checked_weight, convolve
+from jaxconv._functional.operands import Layout
+from jaxconv._geometry import is_static
+from jaxconv._keywords import public
+
+
+@public
+def conv1d_transpose(
+    x: Array,
+    weight: Array,
+    bias: Array | None = None,
+    stride: Size = 1,
+    padding: Padding = 0,
+    output_padding: Size = 0,
+    groups: int = 1,
+    dilation: Size = 1,
+    output_size: Size | None = None,
+    data_format: str = "NCL",
+    *,
+    activation: Activation = None,
+    precision: Precision = None,
+    lowering: str | None = None,
+) -> jax.Array:
+    """Upsample [N, C, L] with a weight [C, O/groups, k], giving [N, O, L'].
+
+    The arguments are those of `conv2d_transpose`, but `groups` comes before `dilation`.
+
+    >>> jaxconv.conv1d_transpose(jnp.array([[1, 2]]), jnp.array([[[1, 10]]]), stride=2).tolist()
+    [[1.0, 10.0, 2.0, 20.0]]
+    """
+    return _conv_transpose(**locals(), rank=1)
+
+
+@public
+def conv2d_transpose(
+    x: Array,
+    weight: Array,
+    bias: Array | None = None,
+    stride: Size = 1,
+    padding: Padding = 0,
+    output_padding: Size = 0,
+    dilation: Size = 1,
+    groups: int = 1,
+    output_size: Size | None = None,
+    data_format: str = "NCHW",
+    *,
+    activation: Activation = None,
+    precision: Precision = None,
+    lowering: str | None = None,
+) -> jax.Array:
+    """Upsample [N, C, H, W] with a weight [C, O/groups, kH, kW], giving [N, O, H', W'].
+
+    This is the input gradient of `conv2d`. Each axis's base length is
+    `(n - 1) * stride + dilation * (k - 1) + 1 - before - after`.
+
+    Args:
+        padding: The cells to crop, in any form that `conv2d` takes. Beware that "same" is
+            Paddle's, and does not give `n * stride` outputs: it crops what `conv2d` would pad on
+            an input of length n. For `n * stride`, as in lax and ONNX, use "same_upper".
+        output_padding: Cells to add at the end; below max(stride, dilation).
+        output_size: The spatial size wanted, from the base length up to but not including
+            base + stride. It excludes a non-zero `output_padding`.
+
+    The other arguments are those of `conv2d`.
+
+    >>> x, weight = jnp.ones((2, 3, 8, 8)), jnp.ones((3, 5, 4, 4))
+    >>> jaxconv.conv2d_transpose(x, weight, stride=2, padding=1).shape
+    (2, 5, 16, 16)
+    """
+    return _conv_transpose(**locals(), rank=2)
+
+
+@public
+def conv3d_transpose(
+    x: Array,
+    weight: Array,
+    bias: Array | None = None,
+    stride: Size = 1,
+    padding: Padding = 0,
+    output_padding: Size = 0,
+    groups: int = 1,
+    dilation: Size = 1,
+    output_size: Size | None = None,
+    data_format: str = "NCDHW",
+    *,
+    activation: Activation = None,
+    precision: Precision = None,
+    lowering: str | None = None,
+) -> jax.Array:
+    """Upsample [N, C, D, H, W] with a weight [C, O/groups, kD, kH, kW], giving [N, O, D', H', W'].
+
+    The arguments are those of `conv2d_transpose`, but `groups` comes before `dilation`.
+
+    >>> x, weight = jnp.ones((1, 3, 4, 4, 4)), jnp.ones((3, 5, 2, 2, 2))
+    >>> jaxconv.conv3d_transpose(x, weight, stride=2).shape
+    (1, 5, 8, 8, 8)
+    """
+    return _conv_transpose(**locals(), rank=3)
+
+
+def crops(window: Window, lengths: Sequence[int]) -> Pairs:
+    """The cells that a transposed convolution's padding takes from each end of each axis."""
+    if window.padding not in ("same_upper", "same_lower"):
+        return window.pads(lengths)
+    totals = [axis.span - axis.stride for axis in window.unpadded(lengths)]
+    return tuple(window.split(total) if total >= 0 else (0, total) for total in totals)
+
+
+@activated
+@compiled
+def _conv_transpose(
+    x: Array,
+    weight: Array,
+    bias: Array | None,
+    *,
+    rank: int,
+    stride: Size,
+    padding: Padding,
+    output_padding: Size,
+    dilation: Size,
+    groups: int,
+    output_size: Size | None,
+    data_format: str,
+    precision: Precision,
+    lowering: str | None,
+) -> jax.Array:
+    layout = Layout.of(x, rank, data_format)
+    weight, groups = checked_weight(weight, rank), parse.count("groups", groups)
+    parse.channels_per_group("the input's channels", layout.channels, groups)
+    if layout.channels != weight.shape[0]:
+        expected = f"have {weight.shape[0]} channels, for weight {weight.shape}"
+        raise BadValueError("x", f"shape {x.shape} as {data_format}", expected)
+    window = parse.conv_window(
+        weight.shape[2:], stride, padding, dilation, rank, layout.channel_last, transposed=True
+    )
+    extra = parse.output_padding(output_padding, window)
+    pads, unpadded = crops(window, layout.lengths), window.unpadded(layout.lengths)
+    base = tuple((a.size - 1) * a.stride + a.span - sum(pad) for a, pad in zip(unpadded, pads))
+    if output_size is not None:
+        if any(extra):
+            raise BadValueError("output_padding", extra, "be 0 when output_size is given")
+        wanted = parse.spatial_part(output_size, rank, layout.channel_last)
+        extra = tuple(size - least for size, least in zip(wanted, base))
+        if any(is_static(cells) and not 0 <= cells < s for cells, s in zip(extra, window.stride)):
+            most = tuple(least + s - 1 for least, s in zip(base, window.stride))
+            raise BadValueError("output_size", wanted, f"be from {base} to {most}")
+    sizes = tuple(least + cells for least, cells in zip(base, extra))
+    if any(is_static(size) and size < 1 for size in sizes):
+        raise BadValueError("padding", f"{padding}, for output size {sizes}", "leave some output")
+
+    # The forward convolution that would map the result back onto x.
+    axes = tuple(
+        axis._replace(size=size, before=before, after=after - cells // axis.stride * axis.stride)
+        for axis, size, (before, after), cells in zip(unpadded, sizes, pads, extra)
+    )
+    x = layout.enter(x)
+    return convolve("input_grad", layout, axes, groups, x, weight, bias, precision, lowering)

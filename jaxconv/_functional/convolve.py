@@ -1,0 +1,95 @@
+"""The steps that forward and transposed convolutions share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from jaxconv._engine.lower import check_forced
+from jaxconv._engine.primitive import apply
+from jaxconv._errors import BadTypeError, BadValueError
+from jaxconv._functional.operands import Layout, array, inexact
+from jaxconv._geometry import Axis
+from jaxconv._ops.conv.op import Conv
+from jaxconv._ops.op import accumulator
+
+Activation = Callable[[jax.Array], jax.Array] | None
+Precision = jax.lax.PrecisionLike
+
+
+def checked_weight(weight: Any, rank: int) -> jax.Array:
+    weight = array("weight", weight)
+    if weight.ndim != rank + 2 or 0 in weight.shape:
+        raise BadValueError("weight", f"shape {weight.shape}", f"have {rank + 2} axes, none empty")
+    return weight
+
+
+def checked_precision(precision: Precision) -> tuple[Any, Any]:
+    """The precision of each operand. It is fixed now, so that gradients get the same."""
+    if precision is None:
+        precision = getattr(jax.config, "jax_default_matmul_precision") or "default"  # noqa: B009
+    cell = jax.ShapeDtypeStruct((1, 1, 1), jnp.float32)
+    try:
+        probe = jax.make_jaxpr(lambda x: jax.lax.conv(x, x, [1], "VALID", precision))(cell)
+    except ValueError:
+        expected = "be 'default', 'high', 'highest', a lax.Precision, or a pair of them"
+        raise BadValueError("precision", repr(precision), expected) from None
+    return probe.eqns[-1].params["precision"]
+
+
+def check_activation(activation: Activation) -> None:
+    if activation is not None and not callable(activation):
+        raise BadTypeError("activation", repr(activation), "be a callable such as jax.nn.relu")
+
+
+def activated(convolution: Callable[..., jax.Array]) -> Callable[..., jax.Array]:
+    """Add `activation`, outside the compiled function: a fresh lambda must not recompile it."""
+
+    def call(*, activation: Activation, **arguments: Any) -> jax.Array:
+        check_activation(activation)
+        y = convolution(**arguments)
+        return y if activation is None else activation(y)
+
+    return call
+
+
+def convolve(
+    role: str,
+    layout: Layout,
+    axes: tuple[Axis, ...],
+    groups: int,
+    x: jax.Array,
+    weight: jax.Array,
+    bias: Any,
+    precision: Precision,
+    lowering: str | None,
+) -> jax.Array:
+    """Promote the operands, run `role` and add the bias."""
+    operands = [x, weight] if bias is None else [x, weight, array("bias", bias)]
+    promoted = jnp.result_type(*operands)
+    precisions = checked_precision(precision)
+    op = Conv(
+        batch=layout.batch,
+        channels=weight.shape[1] * groups,
+        filters=weight.shape[0],
+        groups=groups,
+        axes=axes,
+        channel_last=layout.channel_last,
+        dtype=inexact(promoted),
+        precision=precisions,
+        # Integers should give whole numbers, and "highest" asks for the least rounding.
+        direct=promoted != inexact(promoted) or precisions == (jax.lax.Precision.HIGHEST,) * 2,
+        lowering=lowering,
+    )
+    check_forced(op)
+    outputs = op.shape(op.roles[role].gives)[op.channel_axis]
+    if bias is not None and bias.shape != (outputs,):
+        raise BadValueError("bias", f"shape {bias.shape}", f"have shape ({outputs},)")
+
+    y = apply(op, role, x.astype(op.dtype), weight.astype(op.dtype))
+    if bias is not None:
+        wide = accumulator(op.dtype)  # So that the bias's gradient is summed in float32.
+        bias = jnp.asarray(bias).astype(wide).reshape(op.arrange(1, outputs, [1] * len(axes)))
+        y = (y.astype(wide) + bias).astype(op.dtype)
+    return layout.leave(y)

@@ -1,0 +1,254 @@
+"""Fractional pools: windows placed at random, for a stride that need not be whole."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxconv import _arguments as parse
+from jaxconv._arguments import Array, OutputSize, Size
+from jaxconv._engine.dispatch import compiled
+from jaxconv._errors import BadValueError
+from jaxconv._functional.fractional_windows import known_bounds, traced_bounds, traced_regions
+from jaxconv._functional.operands import Layout, array
+from jaxconv._functional.reduce import Pooled, Pooling, check_static, regions
+from jaxconv._geometry import Regions
+from jaxconv._keywords import public
+from jaxconv._ops.op import accumulator
+
+
+@public
+def fractional_max_pool2d(
+    x: Array,
+    output_size: OutputSize,
+    kernel_size: Size | None = None,
+    random_u: float | Array | None = None,
+    return_mask: bool = False,
+    *,
+    key: Array | None = None,
+    data_format: str = "NCHW",
+    lowering: str | None = None,
+) -> Pooled:
+    """Max-pool [N, C, H, W] to [N, C, *output_size], over pseudo-random windows (Graham, 2014).
+
+    Args:
+        x: The input. The batch axis is optional.
+        output_size: An int or one per axis, each at most n - kernel_size + 1, and below it on
+            some axis. `None` stands for n.
+        kernel_size: The size of overlapping windows. None gives disjoint windows that tile x.
+        random_u: The one number in (0, 1) that places all windows. An array may be traced.
+        return_mask: Also return the indices, as in `max_pool2d`.
+        key: A PRNG key to draw `random_u` from. Give exactly one of the two.
+
+    >>> x = jnp.arange(9).reshape(1, 1, 9)
+    >>> jaxconv.fractional_max_pool2d(x, (1, 4), random_u=0.8).tolist()
+    [[[2, 4, 6, 8]]]
+    """
+    return _fractional_pool(**locals(), rank=2, average=False)
+
+
+@public
+def fractional_max_pool3d(
+    x: Array,
+    output_size: OutputSize,
+    kernel_size: Size | None = None,
+    random_u: float | Array | None = None,
+    return_mask: bool = False,
+    *,
+    key: Array | None = None,
+    data_format: str = "NCDHW",
+    lowering: str | None = None,
+) -> Pooled:
+    """Max-pool [N, C, D, H, W] to [N, C, *output_size]. See `fractional_max_pool2d`.
+
+    >>> jaxconv.fractional_max_pool3d(jnp.ones((2, 3, 7, 7, 7)), 5, key=jax.random.key(0)).shape
+    (2, 3, 5, 5, 5)
+    """
+    return _fractional_pool(**locals(), rank=3, average=False)
+
+
+@public
+def fractional_avg_pool2d(
+    x: Array,
+    output_size: OutputSize,
+    kernel_size: Size | None = None,
+    random_u: float | Array | None = None,
+    *,
+    key: Array | None = None,
+    data_format: str = "NCHW",
+    lowering: str | None = None,
+) -> jax.Array:
+    """Average [N, C, H, W] to [N, C, *output_size], over the windows of `fractional_max_pool2d`.
+
+    >>> x = jnp.arange(9).reshape(1, 1, 9)
+    >>> jaxconv.fractional_avg_pool2d(x, (1, 4), random_u=0.8).tolist()
+    [[[1.0, 3.5, 5.5, 7.5]]]
+    """
+    return _fractional_pool(**locals(), rank=2, average=True, return_mask=False)
+
+
+@public
+def fractional_avg_pool3d(
+    x: Array,
+    output_size: OutputSize,
+    kernel_size: Size | None = None,
+    random_u: float | Array | None = None,
+    *,
+    key: Array | None = None,
+    data_format: str = "NCDHW",
+    lowering: str | None = None,
+) -> jax.Array:
+    """Average [N, C, D, H, W] to [N, C, *output_size]. See `fractional_avg_pool2d`.
+
+    >>> jaxconv.fractional_avg_pool3d(jnp.ones((2, 3, 7, 7, 7)), 5, random_u=0.5).shape
+    (2, 3, 5, 5, 5)
+    """
+    return _fractional_pool(**locals(), rank=3, average=True, return_mask=False)
+
+
+def _fractional_pool(
+    x: Array,
+    output_size: OutputSize,
+    kernel_size: Size | None,
+    random_u: Any,
+    key: Array | None,
+    **options: Any,
+) -> Pooled:
+    parse.exactly_one(random_u=random_u, key=key)
+    sizes = parse.freeze("output_size", output_size), parse.freeze("kernel_size", kernel_size)
+    if key is None and not isinstance(random_u, jax.core.Tracer):
+        u = parse.random_u(random_u)
+        if not isinstance(random_u, jax.Array):
+            # The bounds enter as arrays, so that a new float does not mean a new compilation.
+            layout = Layout.of(x, options["rank"], options["data_format"])
+            axes, bounds = _known_windows(layout, *sizes, u)
+            return _pool_known(x=x, bounds=bounds, axes=axes, **options)
+    return _pool_traced(x=x, u=random_u, key=key, sizes=sizes, **options)
+
+
+def _geometry(layout: Layout, output_size: Any, kernel_size: Any) -> list[tuple[int, int, Any]]:
+    """Each axis's length, output length and kernel."""
+    check_static(layout)
+    rank, outs = len(layout.lengths), parse.output_sizes(output_size, layout.lengths)
+    kernels = (
+        [None] * rank if kernel_size is None else parse.sizes("kernel_size", kernel_size, rank)
+    )
+    limits = tuple(n - (k or 1) + 1 for n, k in zip(layout.lengths, kernels))
+    if outs == limits or any(out > limit for out, limit in zip(outs, limits)):
+        expected = f"be at most n - kernel_size + 1 = {limits}, and below it on some axis"
+        raise BadValueError("output_size", outs, expected)
+    return list(zip(layout.lengths, outs, kernels))
+
+
+@functools.lru_cache(maxsize=256)
+def _known_windows(
+    layout: Layout, output_size: Any, kernel_size: Any, u: float
+) -> tuple[tuple[Regions, ...], np.ndarray]:
+    bounds = [known_bounds(*axis, u) for axis in _geometry(layout, output_size, kernel_size)]
+    return tuple(map(regions, layout.lengths, bounds)), np.concatenate(bounds)
+
+
+@compiled
+def _pool_known(
+    x: Array,
+    bounds: Array,
+    *,
+    axes: Sequence[Sequence[int]],
+    rank: int,
+    data_format: str,
+    average: bool,
+    return_mask: bool,
+    lowering: str | None,
+) -> Pooled:
+    windows = [Regions(*axis) for axis in axes]
+    tables = jnp.split(bounds, np.cumsum([axis.out for axis in windows[:-1]]))
+    pooling = Pooling(Layout.of(x, rank, data_format), windows, lowering, tables)
+    return _reduce(pooling, x, average, return_mask)
+
+
+@compiled
+def _pool_traced(
+    x: Array,
+    u: Any,
+    key: Any,
+    *,
+    sizes: tuple[Any, Any],
+    rank: int,
+    data_format: str,
+    average: bool,
+    return_mask: bool,
+    lowering: str | None,
+) -> Pooled:
+    layout = Layout.of(x, rank, data_format)
+    geometry = _geometry(layout, *sizes)
+    if u is None:
+        u = _draw(key, ())
+    elif u.size != 1:
+        raise BadValueError("random_u", f"shape {u.shape}", "be one number; use vmap for several")
+    bounds = [traced_bounds(*axis, _as_samples(u).reshape(())) for axis in geometry]
+    pooling = Pooling(layout, [traced_regions(*axis) for axis in geometry], lowering, bounds)
+    return _reduce(pooling, x, average, return_mask)
+
+
+@compiled
+def max_pool_per_plane(
+    x: Array,
+    samples: Any,
+    key: Any,
+    *,
+    rank: int,
+    kernel_size: Size,
+    output_size: Size | None,
+    output_ratio: Any,
+    data_format: str,
+    return_mask: bool,
+    lowering: str | None,
+) -> Pooled:
+    """PyTorch's fractional max pool, where each sample, channel and axis has its own u."""
+    layout = Layout.of(x, rank, data_format)
+    check_static(layout)
+    parse.exactly_one(_random_samples=samples, key=key)
+    parse.exactly_one(output_size=output_size, output_ratio=output_ratio)
+    if output_size is None:
+        ratios = parse.ratios(output_ratio, rank)
+        output_size = [int(n * ratio) for n, ratio in zip(layout.lengths, ratios)]
+    outs, kernels = (
+        parse.sizes("output_size", output_size, rank),
+        parse.sizes("kernel_size", kernel_size, rank),
+    )
+    # PyTorch's 3-d kernel has the stricter limit.
+    limits = tuple(n - k + (rank == 2) for n, k in zip(layout.lengths, kernels))
+    if any(out > limit for out, limit in zip(outs, limits)):
+        raise BadValueError("output_size", outs, f"be at most {limits}, for kernel {kernels}")
+
+    shape = (layout.batch, layout.channels, rank)
+    samples = _draw(key, shape) if samples is None else array("_random_samples", samples)
+    if samples.shape != shape:
+        raise BadValueError("_random_samples", f"shape {samples.shape}", f"have shape {shape}")
+    samples = _as_samples(samples[..., ::-1] if rank == 2 else samples)  # 2-d lists W first.
+    geometry = list(zip(layout.lengths, outs, kernels))
+    bounds = [
+        traced_bounds(n, out, k, samples[..., i])
+        + (n - k if out == 1 else 0)  # Last starts at n-k.
+        for i, (n, out, k) in enumerate(geometry)
+    ]
+    pooling = Pooling(layout, [traced_regions(*axis) for axis in geometry], lowering, bounds)
+    return _reduce(pooling, x, False, return_mask)
+
+
+def _draw(key: Any, shape: tuple[int, ...]) -> jax.Array:
+    return jax.random.uniform(parse.key(key), shape, jnp.float32)
+
+
+def _as_samples(u: Any) -> jax.Array:
+    u = jax.lax.stop_gradient(jnp.asarray(u))
+    return u.astype(accumulator(u.dtype))
+
+
+def _reduce(pooling: Pooling, x: Array, average: bool, return_mask: bool) -> Pooled:
+    if average:
+        return pooling.average(jnp.asarray(x))
+    return pooling.maximum(jnp.asarray(x), parse.flag("return_mask", return_mask))

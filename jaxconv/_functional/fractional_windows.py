@@ -1,0 +1,48 @@
+"""Where fractional pools' windows lie.
+
+With step `a = numerator / denominator`, edge `i` is `trunc((i + v) * a) - trunc(v * a)`. Windows of
+a given kernel have `a = (n - k) / (out - 1)` and `v = u`; disjoint ones have `a = n / out` and a
+`v` scaled so that every window is `n // out` cells wide, or one more.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxconv._geometry import Regions, ceil_div
+
+
+def known_bounds(n: int, out: int, kernel: int | None, u: float) -> np.ndarray:
+    """The [out, 2] bounds for a Python float, from the formula in float64."""
+    if kernel is None:
+        step = n / out
+        offset = u * min((n // out + 2) / step - 1, (n + 1 - n // out) / step - (out - 1))
+    else:
+        step, offset = (n - kernel) / max(out - 1, 1), u
+    edges = np.trunc((np.arange(out + 1) + offset) * step) - np.trunc(offset * step)
+    starts = np.minimum(edges[:-1], n - 1)
+    stops = np.clip(edges[1:] if kernel is None else starts + kernel, starts + 1, n)
+    return np.stack([starts, stops], -1).astype(np.int32)
+
+
+def traced_bounds(n: int, out: int, kernel: int | None, u: jax.Array) -> jax.Array:
+    """The [*u.shape, out, 2] bounds for an array, in integers, so no rounding can spoil them."""
+    if kernel is None:
+        numerator, denominator, choices = n, out, min(2 * out - n % out, out + n % out)
+    else:
+        numerator, denominator, choices = n - kernel, max(out - 1, 1), max(n - kernel, 1)
+    # Edge i is (i * numerator + shift) // denominator, with the product taken here in int64.
+    shift = jnp.clip(jnp.floor(u * choices).astype(jnp.int32), 0, choices - 1) % denominator
+    steps = np.arange(out + (kernel is None), dtype=np.int64)
+    whole, rest = (part.astype(np.int32) for part in np.divmod(steps * numerator, denominator))
+    edges = whole + (shift[..., None] >= denominator - rest)
+    starts, stops = (edges[..., :-1], edges[..., 1:]) if kernel is None else (edges, edges + kernel)
+    return jnp.stack([starts, stops], -1)
+
+
+def traced_regions(n: int, out: int, kernel: int | None) -> Regions:
+    """Geometry that holds for `traced_bounds` of every u."""
+    if kernel is None:
+        return Regions(n, ceil_div(n, out), out, overlap=1)
+    overlap = 1 if out == 1 else min(ceil_div(kernel * (out - 1), n - kernel), out)
+    return Regions(n, kernel, out, overlap)

@@ -1,0 +1,32 @@
+"""The base form: `lax.conv_general_dilated` and JAX's own transposes of it."""
+
+import jax
+
+from jaxconv._ops.conv.op import Conv
+from jaxconv._ops.windows import transposed
+
+
+def suits(op: Conv) -> bool:
+    return True
+
+
+def forward(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
+    data = (0, op.channel_axis, *op.spatial)
+    return jax.lax.conv_general_dilated(
+        x,
+        weight,
+        window_strides=[axis.stride for axis in op.axes],
+        padding=[(axis.before, axis.after) for axis in op.axes],
+        rhs_dilation=[axis.dilation for axis in op.axes],
+        dimension_numbers=jax.lax.ConvDimensionNumbers(data, tuple(range(x.ndim)), data),
+        feature_group_count=op.groups,
+        precision=op.precision,
+    )
+
+
+def input_grad(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
+    return transposed(lambda x: forward(op, x, weight), op.shape("input"), y)
+
+
+def weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
+    return transposed(lambda weight: forward(op, x, weight), op.shape("weight"), y)

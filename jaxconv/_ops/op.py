@@ -1,0 +1,121 @@
+"""What every op has in common: a frozen description of one call, and the roles it can play."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxconv._geometry import is_static
+
+
+class Role(NamedTuple):
+    """One map between an op's arrays, which go by slot: "input", "weight", "output", "winner".
+
+    A lowering implements a role as a function of the same name, `role(op, *operands)`.
+    """
+
+    takes: tuple[str, ...]
+    gives: str
+    linear: bool = True  # In each operand that is not an integer.
+    sums: bool = True  # If so, half precision is widened to float32.
+
+
+def accumulator(dtype: Any) -> np.dtype:
+    """The dtype that sums of `dtype` are kept in."""
+    narrow = jnp.issubdtype(dtype, jnp.floating) and jnp.finfo(dtype).bits < 32
+    return np.dtype(np.float32 if narrow else dtype)
+
+
+def merge_axes(x: jax.Array, first: int, count: int = 2) -> jax.Array:
+    """Merge neighbouring axes. Unlike `reshape(-1)`, this suits empty arrays."""
+    return jax.lax.collapse(x, first, first + count)
+
+
+def split_axis(x: jax.Array, axis: int, *sizes: int) -> jax.Array:
+    return x.reshape(*x.shape[:axis], *sizes, *x.shape[axis + 1 :])
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Op:
+    roles: ClassVar[dict[str, Role]]
+
+    batch: int
+    channels: int  # Of the input.
+    axes: tuple[Any, ...]
+    channel_last: bool
+    dtype: np.dtype
+    lowering: str | None = None  # Set if the user forced one.
+    sharded: bool = False  # Set once the program is known to span devices.
+
+    def replace(self, **changes: Any) -> Self:
+        return dataclasses.replace(self, **changes)
+
+    @property
+    def spatial(self) -> range:
+        """The positions of the spatial axes in the input and output."""
+        first = 1 if self.channel_last else 2
+        return range(first, first + len(self.axes))
+
+    @property
+    def channel_axis(self) -> int:
+        return len(self.axes) + 1 if self.channel_last else 1
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return tuple(axis.size for axis in self.axes)
+
+    @property
+    def outs(self) -> tuple[int, ...]:
+        return tuple(axis.out for axis in self.axes)
+
+    @property
+    def kernel(self) -> tuple[int, ...]:
+        return tuple(axis.kernel for axis in self.axes)
+
+    @property
+    def taps(self) -> int:
+        return math.prod(self.kernel)
+
+    @property
+    def static(self) -> bool:
+        """Whether no size, apart from the batch, is symbolic."""
+        return is_static(self.channels, *self.sizes, *self.outs)
+
+    @property
+    def divisible(self) -> bool:
+        """Whether a lowering may cut the batch into pieces, or merge it with other axes."""
+        return is_static(self.batch) and not self.sharded
+
+    def arrange(self, batch: Any, channels: Any, spatial: Sequence[Any]) -> tuple[Any, ...]:
+        """Order per-axis values as the input's axes are."""
+        return (batch, *spatial, channels) if self.channel_last else (batch, channels, *spatial)
+
+    def shape(self, slot: str) -> tuple[int, ...]:
+        return self.arrange(self.batch, self.channels, self.sizes if slot == "input" else self.outs)
+
+    def slot_dtype(self, slot: str) -> np.dtype:
+        return self.dtype
+
+    def absorb(
+        self, role: str, operands: Sequence[jax.Array], mapped: Sequence[bool], size: int
+    ) -> tuple["Op", list[jax.Array]]:
+        """For `vmap`: one larger op, and its operands, that does the work of `size` of these.
+
+        Mapped operands come with the mapped axis first.
+        """
+
+        def into_batch(x: jax.Array, is_mapped: bool) -> jax.Array:
+            if not is_mapped and x.shape[0] != self.batch:
+                return x  # Bounds that all samples share.
+            x = x if is_mapped else x[None]
+            return merge_axes(jnp.broadcast_to(x, (size, self.batch, *x.shape[2:])), 0)
+
+        return self.replace(batch=size * self.batch), list(map(into_batch, operands, mapped))
+
+    def release(self, role: str, result: jax.Array, mapped: Sequence[bool], size: int) -> jax.Array:
+        """Undo `absorb` on the larger op's result, leaving the mapped axis first."""
+        return split_axis(result, 0, size, self.batch)

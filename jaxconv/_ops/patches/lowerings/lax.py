@@ -1,0 +1,34 @@
+"""The base form: a gather, and its transpose.
+
+`lax.conv_general_dilated_patches` multiplies by ones and zeros, so it turns inf into NaN and rounds
+on accelerators.
+"""
+
+import jax
+import jax.numpy as jnp
+
+from jaxconv._ops.op import merge_axes
+from jaxconv._ops.patches.op import Patches
+from jaxconv._ops.windows import pad_axes, transposed
+
+
+def suits(op: Patches) -> bool:
+    return True
+
+
+def unfold(op: Patches, x: jax.Array) -> jax.Array:
+    x = jnp.moveaxis(x, op.channel_axis, 1)
+    x = pad_axes(x, 2, [(axis.before, axis.after) for axis in op.axes])
+    rank, cells = len(op.axes), []
+    for i, axis in enumerate(op.axes):
+        table = (
+            jnp.arange(axis.kernel)[:, None] * axis.dilation + jnp.arange(axis.out) * axis.stride
+        )
+        cells.append(jnp.expand_dims(table, [j for j in range(2 * rank) if j % rank != i]))
+    columns = x.at[:, :, *cells].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    columns = merge_axes(merge_axes(columns, 1, rank + 1), 2, rank)
+    return columns.swapaxes(1, 2) if op.channel_last else columns
+
+
+def fold(op: Patches, columns: jax.Array) -> jax.Array:
+    return transposed(lambda x: unfold(op, x), op.shape("input"), columns)

@@ -1,0 +1,100 @@
+"""The base form: `lax.reduce_window` on regular windows, a gather on irregular ones."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxconv._ops.op import merge_axes, split_axis
+from jaxconv._ops.pool.op import Pool
+from jaxconv._ops.pool.order import attains, larger, lowest
+from jaxconv._ops.windows import transposed
+
+_NOWHERE = np.int32(np.iinfo(np.int32).max)
+
+
+def suits(op: Pool) -> bool:
+    return True
+
+
+def total(op: Pool, x: jax.Array, *bounds: jax.Array) -> jax.Array:
+    return _reduce(op, range(len(op.axes)), x, np.zeros((), x.dtype), jax.lax.add, bounds)
+
+
+def spread(op: Pool, y: jax.Array, *bounds: jax.Array) -> jax.Array:
+    return transposed(lambda x: total(op, x, *bounds), op.shape("input"), y)
+
+
+def maximum(op: Pool, x: jax.Array, *bounds: jax.Array) -> jax.Array:
+    return _reduce(op, range(len(op.axes)), x, lowest(x.dtype), larger, bounds)
+
+
+def winner(op: Pool, x: jax.Array, *bounds: jax.Array) -> jax.Array:
+    # An axis at a time, last first: the first best row's first best cell is first in row-major
+    # order, and no flat index is formed that could overflow.
+    tap = jnp.zeros(x.shape, jnp.int32)
+    for i in reversed(range(len(op.axes))):
+        cell = jax.lax.broadcasted_iota(jnp.int32, x.shape, op.spatial[i])
+        padding = (lowest(x.dtype), _NOWHERE, _NOWHERE)
+        x, cell, tap = _reduce(op, [i], (x, cell, tap), padding, _first_largest, bounds)
+        tap += (cell - op.starts(i, bounds)) // op.step(i) * op.tap_weight(i)
+    return tap.astype(op.slot_dtype("winner"))
+
+
+def pick(op: Pool, x: jax.Array, winner: jax.Array, *bounds: jax.Array) -> jax.Array:
+    def read(plane: jax.Array, cells: list[jax.Array]) -> jax.Array:
+        return plane.at[tuple(cells)].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+    channel = op.channel_axis - 1
+    return jax.vmap(jax.vmap(read, channel, channel))(x, op.cells(winner, bounds))
+
+
+def route(op: Pool, y: jax.Array, winner: jax.Array, *bounds: jax.Array) -> jax.Array:
+    return transposed(lambda x: pick(op, x, winner, *bounds), op.shape("input"), y)
+
+
+def _first_largest(a: Sequence[jax.Array], b: Sequence[jax.Array]) -> tuple[jax.Array, ...]:
+    best = larger(a[0], b[0])
+    keep = attains(a[0], best) & (~attains(b[0], best) | (a[1] < b[1]))
+    return tuple(jax.lax.select(keep, *pair) for pair in zip(a, b))
+
+
+def _reduce(
+    op: Pool,
+    which: Sequence[int],
+    operands: Any,
+    identity: Any,
+    combine: Callable[[Any, Any], Any],
+    bounds: Sequence[jax.Array],
+) -> Any:
+    """Reduce an array, or a tuple of them, over the windows of the spatial axes in `which`."""
+    if op.regular:
+
+        def field(read: Callable[[Any], Any], neutral: Any) -> tuple[Any, ...]:
+            spatial = [read(axis) if i in which else neutral for i, axis in enumerate(op.axes)]
+            return op.arrange(neutral, neutral, spatial)
+
+        return jax.lax.reduce_window(
+            operands,
+            identity,
+            combine,
+            window_dimensions=field(lambda axis: axis.kernel, 1),
+            window_strides=field(lambda axis: axis.stride, 1),
+            padding=field(lambda axis: (axis.before, axis.after), (0, 0)),
+            window_dilation=field(lambda axis: axis.dilation, 1),
+        )
+    for i in which:
+        windows = jax.tree.map(lambda x, e, i=i: _windows(op, i, x, e, bounds), operands, identity)
+        operands = jax.lax.reduce(windows, identity, combine, [op.spatial[i] + 1])
+    return operands
+
+
+def _windows(op: Pool, i: int, x: jax.Array, fill: Any, bounds: Sequence[jax.Array]) -> jax.Array:
+    """Replace spatial axis `i` by [windows, taps], with `fill` past each window's end."""
+    axis, position = op.axes[i], op.spatial[i]
+    cells = bounds[i][..., :1] + jnp.arange(axis.kernel, dtype=jnp.int32)
+    inside = op.along(i, merge_axes(cells < bounds[i][..., 1:], 2))
+    values = jnp.take_along_axis(x, op.along(i, merge_axes(cells, 2)), position, mode="clip")
+    return split_axis(jnp.where(inside, values, fill), position, axis.out, axis.kernel)

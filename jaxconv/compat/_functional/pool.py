@@ -1,0 +1,278 @@
+"""Regular pools and unpools, as `torch.nn.functional` spells them."""
+
+import jax
+
+from jaxconv._arguments import Array, Padding, Size
+from jaxconv._functional.reduce import Pooled
+from jaxconv._keywords import public
+from jaxconv.compat._spelling import with_exclusive
+from jaxconv.nn import functional as native
+
+
+@public
+def max_pool1d(
+    input: Array,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Padding = 0,
+    dilation: Size = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+    *,
+    data_format: str = "NCL",
+    lowering: str | None = None,
+) -> Pooled:
+    """PyTorch's `max_pool1d`: [N, C, L] to [N, C, L'].
+
+    See `jaxconv.max_pool1d`.
+
+    >>> compat.nn.functional.max_pool1d(jnp.ones((2, 3, 8)), 2).shape
+    (2, 3, 4)
+    """
+    return native.max_pool1d(**locals())
+
+
+@public
+def max_pool2d(
+    input: Array,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Padding = 0,
+    dilation: Size = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+    *,
+    data_format: str = "NCHW",
+    lowering: str | None = None,
+) -> Pooled:
+    """PyTorch's `max_pool2d`: [N, C, H, W] to [N, C, H', W'].
+
+    See `jaxconv.max_pool2d`.
+
+    >>> compat.nn.functional.max_pool2d(jnp.ones((2, 3, 8, 8)), 2).shape
+    (2, 3, 4, 4)
+    """
+    return native.max_pool2d(**locals())
+
+
+@public
+def max_pool3d(
+    input: Array,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Padding = 0,
+    dilation: Size = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+    *,
+    data_format: str = "NCDHW",
+    lowering: str | None = None,
+) -> Pooled:
+    """PyTorch's `max_pool3d`: [N, C, D, H, W] to [N, C, D', H', W'].
+
+    See `jaxconv.max_pool3d`.
+
+    >>> compat.nn.functional.max_pool3d(jnp.ones((2, 3, 8, 8, 8)), 2).shape
+    (2, 3, 4, 4, 4)
+    """
+    return native.max_pool3d(**locals())
+
+
+@public
+def avg_pool1d(
+    input: Array,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Padding = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    *,
+    data_format: str = "NCL",
+    lowering: str | None = None,
+) -> jax.Array:
+    """PyTorch's `avg_pool1d`: [N, C, L] to [N, C, L'].
+
+    See `jaxconv.avg_pool1d`. Here padding counts by default.
+
+    >>> compat.nn.functional.avg_pool1d(jnp.ones((2, 3, 8)), 2).shape
+    (2, 3, 4)
+    """
+    return native.avg_pool1d(**with_exclusive(locals()))
+
+
+@public
+def avg_pool2d(
+    input: Array,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Padding = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: float | None = None,
+    *,
+    data_format: str = "NCHW",
+    lowering: str | None = None,
+) -> jax.Array:
+    """PyTorch's `avg_pool2d`: [N, C, H, W] to [N, C, H', W'].
+
+    See `jaxconv.avg_pool2d`. Here padding counts by default.
+
+    >>> compat.nn.functional.avg_pool2d(jnp.ones((2, 3, 8, 8)), 2).shape
+    (2, 3, 4, 4)
+    """
+    return native.avg_pool2d(**with_exclusive(locals()))
+
+
+@public
+def avg_pool3d(
+    input: Array,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Padding = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: float | None = None,
+    *,
+    data_format: str = "NCDHW",
+    lowering: str | None = None,
+) -> jax.Array:
+    """PyTorch's `avg_pool3d`: [N, C, D, H, W] to [N, C, D', H', W'].
+
+    See `jaxconv.avg_pool3d`. Here padding counts by default.
+
+    >>> compat.nn.functional.avg_pool3d(jnp.ones((2, 3, 8, 8, 8)), 2).shape
+    (2, 3, 4, 4, 4)
+    """
+    return native.avg_pool3d(**with_exclusive(locals()))
+
+
+@public
+def lp_pool1d(
+    input: Array,
+    norm_type: float,
+    kernel_size: Size,
+    stride: Size | None = None,
+    ceil_mode: bool = False,
+    *,
+    data_format: str = "NCL",
+    lowering: str | None = None,
+) -> jax.Array:
+    """PyTorch's `lp_pool1d`: [N, C, L] to [N, C, L'].
+
+    See `jaxconv.lp_pool1d`.
+
+    >>> compat.nn.functional.lp_pool1d(jnp.ones((2, 3, 8)), 2, 2).shape
+    (2, 3, 4)
+    """
+    return native.lp_pool1d(**locals())
+
+
+@public
+def lp_pool2d(
+    input: Array,
+    norm_type: float,
+    kernel_size: Size,
+    stride: Size | None = None,
+    ceil_mode: bool = False,
+    *,
+    data_format: str = "NCHW",
+    lowering: str | None = None,
+) -> jax.Array:
+    """PyTorch's `lp_pool2d`: [N, C, H, W] to [N, C, H', W'].
+
+    See `jaxconv.lp_pool2d`.
+
+    >>> compat.nn.functional.lp_pool2d(jnp.ones((2, 3, 8, 8)), 2, 2).shape
+    (2, 3, 4, 4)
+    """
+    return native.lp_pool2d(**locals())
+
+
+@public
+def lp_pool3d(
+    input: Array,
+    norm_type: float,
+    kernel_size: Size,
+    stride: Size | None = None,
+    ceil_mode: bool = False,
+    *,
+    data_format: str = "NCDHW",
+    lowering: str | None = None,
+) -> jax.Array:
+    """PyTorch's `lp_pool3d`: [N, C, D, H, W] to [N, C, D', H', W'].
+
+    See `jaxconv.lp_pool3d`.
+
+    >>> compat.nn.functional.lp_pool3d(jnp.ones((2, 3, 8, 8, 8)), 2, 2).shape
+    (2, 3, 4, 4, 4)
+    """
+    return native.lp_pool3d(**locals())
+
+
+@public
+def max_unpool1d(
+    input: Array,
+    indices: Array,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Padding = 0,
+    output_size: Size | None = None,
+    *,
+    data_format: str = "NCL",
+) -> jax.Array:
+    """PyTorch's `max_unpool1d`: [N, C, L] to [N, C, L'].
+
+    See `jaxconv.max_unpool1d`.
+
+    >>> x = jnp.ones((2, 3, 8))
+    >>> values, indices = compat.nn.functional.max_pool1d(x, 2, return_indices=True)
+    >>> compat.nn.functional.max_unpool1d(values, indices, 2).shape
+    (2, 3, 8)
+    """
+    return native.max_unpool1d(**locals())
+
+
+@public
+def max_unpool2d(
+    input: Array,
+    indices: Array,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Padding = 0,
+    output_size: Size | None = None,
+    *,
+    data_format: str = "NCHW",
+) -> jax.Array:
+    """PyTorch's `max_unpool2d`: [N, C, H, W] to [N, C, H', W'].
+
+    See `jaxconv.max_unpool2d`.
+
+    >>> x = jnp.ones((2, 3, 8, 8))
+    >>> values, indices = compat.nn.functional.max_pool2d(x, 2, return_indices=True)
+    >>> compat.nn.functional.max_unpool2d(values, indices, 2).shape
+    (2, 3, 8, 8)
+    """
+    return native.max_unpool2d(**locals())
+
+
+@public
+def max_unpool3d(
+    input: Array,
+    indices: Array,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Padding = 0,
+    output_size: Size | None = None,
+    *,
+    data_format: str = "NCDHW",
+) -> jax.Array:
+    """PyTorch's `max_unpool3d`: [N, C, D, H, W] to [N, C, D', H', W'].
+
+    See `jaxconv.max_unpool3d`.
+
+    >>> x = jnp.ones((2, 3, 8, 8, 8))
+    >>> values, indices = compat.nn.functional.max_pool3d(x, 2, return_indices=True)
+    >>> compat.nn.functional.max_unpool3d(values, indices, 2).shape
+    (2, 3, 8, 8, 8)
+    """
+    return native.max_unpool3d(**locals())

@@ -1,0 +1,182 @@
+"""1-d convolutions of a signal that arrives in chunks.
+
+Each function takes a chunk and a state, and returns the outputs that are now settled and the next
+state. Start with `state=None`, and pass `flush=True` with the last chunk, which may be empty. The
+outputs, joined, equal the one-shot result.
+
+The state is an array of recent input. After the first chunk its shape never changes, so the middle
+chunks can run under `jax.lax.scan`.
+"""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from jaxconv import _arguments as parse
+from jaxconv._arguments import Array, Padding, Size
+from jaxconv._errors import BadValueError
+from jaxconv._functional import conv, conv_transpose
+from jaxconv._functional.convolve import Activation, Precision, checked_weight
+from jaxconv._functional.operands import Layout, array
+from jaxconv._geometry import Axis, ceil_div
+from jaxconv._keywords import public
+from jaxconv._ops.windows import pad_axes
+
+__all__ = ["conv1d", "conv1d_transpose"]
+
+
+@public
+def conv1d(
+    chunk: Array,
+    state: Array | None,
+    weight: Array,
+    bias: Array | None = None,
+    stride: Size = 1,
+    padding: Padding = 0,
+    dilation: Size = 1,
+    groups: int = 1,
+    data_format: str = "NCL",
+    *,
+    flush: bool = False,
+    activation: Activation = None,
+    precision: Precision = None,
+    lowering: str | None = None,
+) -> tuple[jax.Array, jax.Array | None]:
+    """Stream `jaxconv.conv1d`: a chunk [N, C, L] gives ([N, O, L'], the next state).
+
+    A middle chunk's length must be a multiple of the stride, and it gives L / stride outputs. The
+    first chunk needs at least `dilation * (k - 1) + 1 - stride - padding before` cells.
+
+    >>> weight = jnp.ones((1, 1, 3))
+    >>> head, state = jaxconv.streaming.conv1d(jnp.array([[1, 2, 3]]), None, weight, padding=1)
+    >>> tail, _ = jaxconv.streaming.conv1d(jnp.array([[4]]), state, weight, padding=1, flush=True)
+    >>> head.tolist(), tail.tolist()
+    ([[3.0, 6.0]], [[9.0, 7.0]])
+    """
+    time, length, axis = _parse(chunk, weight, stride, padding, dilation, data_format, False)
+    # Where the stride skips cells, a window waits for them too, so that none need be skipped later.
+    kept = max(axis.span - axis.stride, 0)
+    if not flush and state is None:
+        _check_first(length, kept - axis.before)
+    elif not flush and length % axis.stride:
+        expected = f"have a length that is a multiple of the stride ({axis.stride})"
+        raise BadValueError("chunk", f"length {length}", expected + ", unless it is first or last")
+
+    signal = _joined(state, chunk, time, axis.before, range(kept, kept + axis.stride))
+    cells = signal.shape[time]
+    count = axis._replace(size=cells, before=0).out if flush else (cells - kept) // axis.stride
+    # With no window ready, one window of padding still gives the result's type and checks.
+    needed = (max(count, 1) - 1) * axis.stride + axis.span
+    y = conv.conv1d(
+        pad_axes(signal, time, [(0, needed - cells)]),
+        *(weight, bias, stride, 0, dilation, groups, data_format),
+        activation=activation,
+        precision=precision,
+        lowering=lowering,
+    )
+    rest = None if flush else _slice(signal, time, count * axis.stride, cells)
+    return _slice(y, time, 0, max(count, 0)), rest
+
+
+@public
+def conv1d_transpose(
+    chunk: Array,
+    state: Array | None,
+    weight: Array,
+    bias: Array | None = None,
+    stride: Size = 1,
+    padding: Padding = 0,
+    output_padding: Size = 0,
+    groups: int = 1,
+    dilation: Size = 1,
+    data_format: str = "NCL",
+    *,
+    flush: bool = False,
+    activation: Activation = None,
+    precision: Precision = None,
+    lowering: str | None = None,
+) -> tuple[jax.Array, jax.Array | None]:
+    """Stream `jaxconv.conv1d_transpose`: a chunk [N, C, L] gives ([N, O, L'], the next state).
+
+    A middle chunk may have any length, and gives L * stride outputs. The first must be long enough
+    to cover what padding crops.
+
+    >>> up, weight = jaxconv.streaming.conv1d_transpose, jnp.array([[[1, 10, 100]]])
+    >>> head, state = up(jnp.array([[1]]), None, weight, stride=2)
+    >>> tail, _ = up(jnp.array([[2]]), state, weight, stride=2, flush=True)
+    >>> head.tolist(), tail.tolist()
+    ([[1.0, 10.0]], [[102.0, 20.0, 200.0]])
+    """
+    time, length, axis = _parse(chunk, weight, stride, padding, dilation, data_format, True)
+    window = parse.Window((axis.kernel,), (axis.stride,), (axis.dilation,), "valid")
+    # How far the result ends past `stride` outputs for each input.
+    tail = axis.span - axis.stride + parse.output_padding(output_padding, window)[0] - axis.after
+    delay = max(-tail, 0)  # Outputs held back, in case the flush crops them.
+    kept = max(ceil_div(axis.span - axis.stride + delay, axis.stride), 1)
+    if not flush and state is None:
+        _check_first(length, ceil_div(axis.before + delay, axis.stride))
+
+    signal = _joined(state, chunk, time, kept, range(kept, kept + 1))
+    cells = signal.shape[time]
+    start = kept * axis.stride + (axis.before if state is None else -delay)
+    stop = cells * axis.stride + (tail if flush else -delay)
+    # Zeros at the end give the cells that lie past the last tap.
+    missing = max(stop - (cells - 1) * axis.stride - axis.span, 0)
+    y = conv_transpose.conv1d_transpose(
+        pad_axes(signal, time, [(0, ceil_div(missing, axis.stride))]),
+        *(weight, bias, stride, 0, 0, groups, dilation, None, data_format),
+        activation=activation,
+        precision=precision,
+        lowering=lowering,
+    )
+    rest = None if flush else _slice(signal, time, cells - kept, cells)
+    return _slice(y, time, min(start, stop), stop), rest
+
+
+def _parse(
+    chunk: Array,
+    weight: Array,
+    stride: Any,
+    padding: Any,
+    dilation: Any,
+    form: str,
+    transposed: bool,
+) -> tuple[int, int, Axis]:
+    """The position of the time axis, the chunk's length, and the window."""
+    layout = Layout.of(chunk, 1, form, allow_empty=True)
+    kernel = checked_weight(weight, 1).shape[2]
+    window = parse.conv_window(
+        kernel, stride, padding, dilation, 1, layout.channel_last, transposed
+    )
+    pads = conv_transpose.crops if transposed else parse.Window.pads
+    (axis,) = window.unpadded(layout.lengths)
+    choices = {pads(window, [n + 1])[0] for n in range(axis.stride)}
+    if len(choices) > 1:
+        expected = "not depend on the total length, which a stream does not know; give ints"
+        raise BadValueError("padding", f"{padding!r} with stride {axis.stride}", expected)
+    before, after = choices.pop()
+    time = chunk.ndim - 1 - layout.channel_last
+    return time, axis.size, axis._replace(before=before, after=after)
+
+
+def _check_first(length: int, least: int) -> None:
+    if length < least:
+        raise BadValueError(
+            "chunk", f"length {length}", f"hold at least {least} cells, being first"
+        )
+
+
+def _joined(state: Array | None, chunk: Array, time: int, zeros: int, lengths: range) -> jax.Array:
+    """The chunk behind the state, or behind `zeros` cells at the start."""
+    if state is None:
+        return pad_axes(jnp.asarray(chunk), time, [(zeros, 0)])
+    shape = array("state", state).shape
+    if not any(shape == (*chunk.shape[:time], n, *chunk.shape[time + 1 :]) for n in lengths):
+        expected = "be None, or what the last call with these arguments returned"
+        raise BadValueError("state", f"shape {shape} for a chunk of shape {chunk.shape}", expected)
+    return jnp.concatenate([state, chunk], time)
+
+
+def _slice(x: jax.Array, time: int, start: int, stop: int) -> jax.Array:
+    return jax.lax.slice_in_dim(x, start, stop, axis=time)

@@ -7,6 +7,8 @@ from hypothesis import HealthCheck, settings
 
 import jaxconv
 
+jax.config.update("jax_num_cpu_devices", 2)  # For the tests on meshes.
+
 # Accelerators round to TF32 or bfloat16 by default, and the references are float64.
 if jax.default_backend() != "cpu":
     jax.config.update("jax_default_matmul_precision", "highest")

@@ -2,8 +2,9 @@
 
 import jax
 
+from jaxconv._geometry import is_static
 from jaxconv._ops.conv.op import Conv
-from jaxconv._ops.windows import transposed
+from jaxconv._ops.windows import pad_axes, transposed
 
 
 def suits(op: Conv) -> bool:
@@ -11,12 +12,15 @@ def suits(op: Conv) -> bool:
 
 
 def forward(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
+    padding = [(axis.before, axis.after) for axis in op.axes]
+    if not all(is_static(*pair) for pair in padding):  # lax's convolution refuses symbolic padding.
+        x, padding = pad_axes(x, op.spatial[0], padding), "VALID"
     data = (0, op.channel_axis, *op.spatial)
     return jax.lax.conv_general_dilated(
         x,
         weight,
         window_strides=[axis.stride for axis in op.axes],
-        padding=[(axis.before, axis.after) for axis in op.axes],
+        padding=padding,
         rhs_dilation=[axis.dilation for axis in op.axes],
         dimension_numbers=jax.lax.ConvDimensionNumbers(data, tuple(range(x.ndim)), data),
         feature_group_count=op.groups,

@@ -1,0 +1,101 @@
+"""What gets timed: layers of well-known models, variations on them, and whole networks."""
+
+import dataclasses
+import json
+import math
+from pathlib import Path
+
+import numpy as np
+
+
+@dataclasses.dataclass(frozen=True)
+class Case:
+    """`op` and `args` are spelled as in jaxconv, and shapes are channel-first."""
+
+    family: str
+    name: str
+    op: str
+    input: list[int]
+    args: dict = dataclasses.field(default_factory=dict)
+    weight: list[int] | None = None
+    dtype: str = "float32"
+    channel_last: bool = False
+    inside: str | None = None  # "scan" or "vmap", over two inputs. For the JAX libraries only.
+
+    @property
+    def rank(self):
+        return 2 if self.op == "fold" else len(self.input) - 2
+
+    def operands(self):
+        return [data(shape, seed) for seed, shape in enumerate([self.input, self.weight]) if shape]
+
+
+NETWORKS = [
+    Case("network", "ResNet-18", "resnet18", [8, 3, 224, 224]),
+    Case("network", "MobileNetV2", "mobilenet_v2", [8, 3, 224, 224]),
+    Case("network", "Piper decoder", "piper", [1, 192, 128]),
+]
+
+
+def data(shape, seed):
+    return np.random.default_rng(seed).standard_normal(shape, np.float32)
+
+
+def workloads():
+    rows = json.loads(Path(__file__).with_name("workloads.json").read_text())
+    return [Case(**row) for row in rows]
+
+
+def drawn_around(case, rng):
+    """The same kind of layer with other channels, sizes and batch, each within a factor of 1.6."""
+
+    def near(value, multiple=1):
+        scaled = value * math.exp(rng.uniform(-0.47, 0.47))
+        return value if value < multiple else max(round(scaled / multiple), 1) * multiple
+
+    batch, channels, *sizes = case.input
+    args, weight = dict(case.args), case.weight and list(case.weight)
+    zoom = math.exp(rng.uniform(-0.47, 0.47) / len(sizes) ** 0.5)
+    batch, sizes = near(batch), [round(n * zoom) for n in sizes]
+    groups = args.get("groups", 1)
+    if case.op == "fold":
+        k, s, p = args["kernel_sizes"], args["strides"], args["paddings"]
+        args["output_sizes"] = [round(n * zoom**0.7) for n in args["output_sizes"]]
+        sizes = [math.prod((n + 2 * p - k) // s + 1 for n in args["output_sizes"])]
+        channels = near(channels // k**2) * k**2
+    elif not weight:
+        channels = near(channels, 8)
+    elif groups > 1:
+        args["groups"] = near(groups, 4)
+        channels, weight[0] = (n // groups * args["groups"] for n in (channels, weight[0]))
+    else:
+        weight[:2] = near(weight[0], 8), near(weight[1], 8)
+        channels = weight[0 if "transpose" in case.op else 1]
+    if "fractional" in case.op:
+        outs = np.broadcast_to(args["output_size"], len(sizes))
+        args["output_size"] = [int(out * zoom) for out in outs]
+        args["random_u"] = rng.uniform(0.01, 0.99)
+    return dataclasses.replace(case, input=[batch, channels, *sizes], weight=weight, args=args)
+
+
+def add_selection_options(parser):
+    parser.add_argument("--family", nargs="+", help="dense, grouped, ..., or network")
+    parser.add_argument("--name", nargs="+", help="keep cases whose name holds one of these")
+    parser.add_argument(
+        "--fresh", type=int, metavar="SEED", help="draw layers around the workloads"
+    )
+    parser.add_argument("--dtype", default="float32", choices=["float32", "bfloat16", "float64"])
+    parser.add_argument("--channel-last", action="store_true")
+
+
+def selected(options):
+    cases = workloads()
+    if options.fresh is not None:
+        rng = np.random.default_rng(options.fresh)
+        cases = [drawn_around(case, rng) for case in cases]
+    if options.family:
+        cases = [case for case in cases + NETWORKS if case.family in options.family]
+    if options.name:
+        cases = [case for case in cases if any(part in case.name for part in options.name)]
+    variant = {"dtype": options.dtype, "channel_last": options.channel_last}
+    return [dataclasses.replace(case, **variant) for case in cases]

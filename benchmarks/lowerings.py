@@ -1,0 +1,59 @@
+"""Time every suitable lowering in every role: the measurements behind the choosers' thresholds.
+
+`python -m benchmarks.lowerings` marks the chooser's pick with a star.
+"""
+
+import argparse
+import functools
+import statistics
+
+import jax
+import jax.numpy as jnp
+
+from benchmarks import cases
+from benchmarks.libraries.on_jax import function_and_operands, train_step
+from benchmarks.timing import sample
+from jaxconv._engine import lower
+from jaxconv._engine.primitive import apply, window_p
+
+
+def steps(case):
+    """Each op, role and operands in a training step of the case."""
+    function, operands = function_and_operands(case)
+    found, original = [], window_p.impl
+
+    def record(*operands, op, role):
+        found.append((op, role, operands))
+        return original(*operands, op=op, role=role)
+
+    cotangent = jnp.asarray(cases.data(jax.eval_shape(function, *operands).shape, 9), case.dtype)
+    window_p.def_impl(record)
+    with jax.disable_jit():
+        train_step(function)(cotangent, *operands)
+    window_p.def_impl(original)
+    return found
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    cases.add_selection_options(parser)
+    parser.add_argument("--skip", nargs="+", default=[], help="lowerings that would take too long")
+    options = parser.parse_args()
+    platform = "cuda" if jax.default_backend() == "gpu" else jax.default_backend()
+    for case in cases.selected(options):
+        print(case.name, case.input, case.weight or "")
+        for op, role, operands in steps(case):
+            pick, cells = lower.select(op, role, platform), []
+            for name in lower.suitable(op):
+                if name == pick or name not in options.skip:
+                    step = jax.jit(functools.partial(apply, op.replace(lowering=name), role))
+                    run = lambda: step(*operands).block_until_ready()  # noqa: B023, E731
+                    run()
+                    cells.append(
+                        f"{'*' * (name == pick)}{name} {statistics.median(sample(run, 0.15)):.3g}"
+                    )
+            print(f"  {role:12}", *(cell.ljust(16) for cell in cells), flush=True)
+
+
+if __name__ == "__main__":
+    main()

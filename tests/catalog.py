@@ -1,0 +1,76 @@
+"""One small call of each op family, with each lowering, for tests that cross them with uses."""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+
+import jaxconv as J
+from jaxconv._engine.lower import CHOOSERS
+from jaxconv._ops.conv.op import Conv
+from jaxconv._ops.patches.op import Patches
+from jaxconv._ops.pool.op import Pool
+from tests.reference import random
+
+
+class Entry(NamedTuple):
+    function: Callable
+    shapes: tuple  # Of the input and, for convolutions, the weight and bias.
+    linear: bool = True
+
+    def operands(self, seed=0, dtype=np.float32, batch=4):
+        shapes = [(batch, *self.shapes[0]), *self.shapes[1:]]
+        return [jnp.asarray(random(*shape, seed=seed, dtype=dtype)) for shape in shapes]
+
+    def __call__(self, *operands):
+        return self.function(*operands)
+
+    def using(self, lowering):
+        return self._replace(function=functools.partial(self.function, lowering=lowering))
+
+
+def _unpool(x, lowering=None):
+    return J.max_unpool2d(*J.max_pool2d(x, 2, return_mask=True, lowering=lowering), 2)
+
+
+def _entry(function, *shapes, linear=True, **options):
+    return Entry(functools.partial(function, **options), shapes or ((2, 8, 6),), linear)
+
+
+FAMILIES = {
+    "conv": _entry(J.conv2d, (4, 8, 6), (4, 2, 3, 3), (4,), padding=1, groups=2),
+    "conv_transpose": _entry(J.conv1d_transpose, (4, 8), (4, 2, 4), (4,), stride=2, padding=1, groups=2),
+    "unfold": _entry(J.unfold, kernel_sizes=(3, 2), strides=2, paddings=(1, 0)),
+    "fold": _entry(J.fold, (8, 12), output_sizes=(8, 4), kernel_sizes=2, strides=(2, 1)),
+    "max": _entry(J.max_pool2d, kernel_size=(3, 2), stride=2, padding=(1, 0), linear=False),
+    "avg": _entry(J.avg_pool2d, kernel_size=(3, 2), stride=2, padding=(1, 0)),
+    "lp": _entry(J.lp_pool2d, norm_type=2, kernel_size=2, linear=False),
+    "adaptive": _entry(J.adaptive_avg_pool2d, output_size=(6, 4)),
+    "fractional": _entry(J.fractional_max_pool2d, output_size=4, random_u=0.4, linear=False),
+    "unpool": _entry(_unpool, linear=False),
+}  # fmt: skip
+
+
+def _forced(family, kind):
+    for name in CHOOSERS[kind].LOWERINGS:
+        entry = FAMILIES[family].using(name)
+        try:
+            J.explain(
+                entry.function, *[np.zeros(s) for s in ((1, *entry.shapes[0]), *entry.shapes[1:])]
+            )
+        except ValueError:  # It does not suit this family.
+            continue
+        yield f"{family}-{name}", entry
+
+
+# Each family under the chooser, and each lowering on a family of every kind of op that it suits.
+ENTRIES = dict(FAMILIES)
+for _family, _kind in {"conv": Conv, "unfold": Patches, "max": Pool, "adaptive": Pool}.items():
+    ENTRIES.update(_forced(_family, _kind))
+
+
+def base(name):
+    """The entry that an entry's results are checked against: its family on the lax lowering."""
+    return FAMILIES[name.partition("-")[0]].using("lax")

@@ -55,7 +55,7 @@ def _jvp(primals: Sequence[Any], tangents: Sequence[Any], *, op: Op, role: str) 
     if role == "winner":
         return result, ad.Zero(jax.typeof(result).to_tangent_aval())
     if role == "maximum":
-        winner = apply(op, "winner", jax.lax.stop_gradient(primals[0]), *primals[1:])
+        winner = apply(op, "winner", *jax.lax.stop_gradient((primals[0], result)), *primals[1:])
         return result, apply(op, "pick", tangents[0], winner, *primals[1:])
     terms = [
         apply(op, role, *primals[:i], tangent, *primals[i + 1 :])

@@ -63,18 +63,19 @@ class Pooling:
         )
         check_forced(self.op)
 
-    def _apply(self, role: str, x: jax.Array) -> jax.Array:
-        return apply(self.op.replace(dtype=x.dtype), role, self.layout.enter(x), *self.bounds)
+    def _apply(self, role: str, x: jax.Array, *others: jax.Array) -> jax.Array:
+        op = self.op.replace(dtype=x.dtype)
+        return apply(op, role, self.layout.enter(x), *others, *self.bounds)
 
     def maximum(self, x: jax.Array, return_mask: bool = False) -> Pooled:
         check_real(x)
-        values = self.layout.leave(self._apply("maximum", x))
+        values = self._apply("maximum", x)
         if not return_mask:
-            return values
+            return self.layout.leave(values)
         check_indexable("x", self.op.sizes)
-        cells = self.op.cells(self._apply("winner", jax.lax.stop_gradient(x)), self.bounds)
-        mask = sum(cell * math.prod(self.op.sizes[i + 1 :]) for i, cell in enumerate(cells))
-        return values, self.layout.leave(jnp.asarray(mask, jnp.int32))
+        winner = self._apply("winner", *jax.lax.stop_gradient((x, values)))
+        mask = self.op.flat(self.op.cells(winner, self.bounds))
+        return self.layout.leave(values), self.layout.leave(mask)
 
     def total(self, x: jax.Array) -> jax.Array:
         return self.layout.leave(self._apply("total", x))

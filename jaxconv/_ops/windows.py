@@ -1,10 +1,24 @@
 """Taps, patches and overlap-add on arrays, shared by convolutions, unfold and pools."""
 
+import functools
+import itertools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+
+from jaxconv._geometry import Axis, ceil_div
+from jaxconv._ops.op import merge_axes, split_axis
+from jaxconv._ops.staging import materialized
+
+# Up to this many taps, masking each one's edge beats a padded copy. Past it, LLVM stops vectorising.
+MASKED_TAPS = 9
+
+# Each unrolled tap costs about 3 ms of compilation.
+UNROLLED_TAPS = 64
 
 
 def transposed(linear: Callable[[Any], Any], shape: Sequence[int], y: jax.Array) -> jax.Array:
@@ -12,10 +26,117 @@ def transposed(linear: Callable[[Any], Any], shape: Sequence[int], y: jax.Array)
     return jax.linear_transpose(linear, jax.ShapeDtypeStruct(shape, y.dtype))(y)[0]
 
 
-def pad_axes(
-    x: jax.Array, first: int, pairs: Sequence[tuple[int, int]], fill: Any = 0
-) -> jax.Array:
+def pad_axes(x: jax.Array, first: int, pairs: Sequence[tuple[int, int]], fill: Any = 0) -> jax.Array:
     """Pad consecutive axes, starting at `first`. Negative amounts crop."""
     config = [(0, 0, 0)] * x.ndim
     config[first : first + len(pairs)] = [(before, after, 0) for before, after in pairs]
     return jax.lax.pad(x, np.asarray(fill, x.dtype), config)
+
+
+def pairwise(combine: Callable[[Any, Any], Any], terms: Sequence[Any]) -> Any:
+    """Reduce in order, as a balanced tree, so that the steps need not wait for each other."""
+    half = len(terms) // 2
+    return combine(pairwise(combine, terms[:half]), pairwise(combine, terms[half:])) if half else terms[0]
+
+
+def taps(x: jax.Array, first: int, axes: Sequence[Axis], fill: Any = 0, masked: bool = True) -> list[jax.Array]:
+    """For each tap, in row-major order, what it reads in every window. `axes` start at `first`."""
+    kernel = [axis.kernel for axis in axes]
+    if not masked or math.prod(kernel) > MASKED_TAPS:
+        x = pad_axes(x, first, [(axis.before, max(axis.overhang, 0)) for axis in axes], fill)
+        axes = [Axis(n, *axis[1:4]).with_windows(axis.out) for n, axis in zip(x.shape[first:], axes)]
+
+    def read(tap: tuple[int, ...]) -> jax.Array:
+        cells, pads = [slice(None)] * first, []
+        for t, axis in zip(tap, axes):
+            offset = t * axis.dilation - axis.before
+            low = min(max(ceil_div(-offset, axis.stride), 0), axis.out)
+            high = max(min(ceil_div(axis.size - offset, axis.stride), axis.out), low)
+            start, last = (i * axis.stride + offset for i in (low, high - 1))
+            cells.append(slice(start, last + 1, axis.stride) if high > low else slice(0))
+            pads.append((low, axis.out - high))
+        return pad_axes(x[tuple(cells)], first, pads, fill)
+
+    return [read(tap) for tap in np.ndindex(*kernel)]
+
+
+def patches(x: jax.Array, first: int, axes: Sequence[Axis], position: int) -> jax.Array:
+    """All taps in one array, along a new axis at `position`, which is not among the spatial ones."""
+    rank = len(axes)
+    x = pad_axes(x, first, [(axis.before, axis.overhang) for axis in axes])
+    if all(axis.tiles for axis in axes):
+        split = [n for axis in axes for n in (axis.out, axis.kernel)]
+        x = x.reshape(*x.shape[:first], *split, *x.shape[first + rank :])
+        x = jnp.moveaxis(x, range(first + 1, first + 2 * rank, 2), range(position, position + rank))
+        return merge_axes(x, position, rank)
+
+    # One gather of whole slabs writes each cell once, where a stack of slices would copy it twice.
+    offsets = np.int32(list(np.ndindex(*(a.kernel for a in axes)))) * np.int32([a.dilation for a in axes])
+    slab, strides = list(x.shape), [1] * x.ndim
+    for i, axis in enumerate(axes, first):
+        slab[i], strides[i] = axis.reach - axis.span + 1, axis.stride
+    strides.insert(position, 1)
+    kept = tuple(i for i in range(x.ndim + 1) if i != position)
+    numbers = jax.lax.GatherDimensionNumbers(kept, (), tuple(range(first, first + rank)))
+
+    def gather(x: jax.Array) -> jax.Array:
+        slabs = jax.lax.gather(x, offsets, numbers, tuple(slab), mode="promise_in_bounds")
+        return jax.lax.slice(slabs, [0] * slabs.ndim, slabs.shape, strides)
+
+    return materialized(gather, x)
+
+
+def overlap_add(
+    term: Callable[..., jax.Array], operands: Sequence[jax.Array], first: int, axes: Sequence[Axis]
+) -> jax.Array:
+    """The transpose of `taps`: add what each tap gives in each window to the cell that it reads.
+
+    `term(number, *operands)` is what the tap of that row-major number gives. Terms and operands
+    have one entry per window on the spatial axes, and a term is zero where its operands are.
+
+    Each phase, the cells that lie a stride apart, is a sum of shifted terms. Interleaving the
+    phases then needs no scatter, and multiplies no zeros.
+    """
+    blocks = [ceil_div(axis.size, axis.stride) for axis in axes]
+    kernel, sizes = [axis.kernel for axis in axes], [axis.out for axis in axes]
+    # For each axis and tap: how many strides past its window it lands, and in which phase.
+    landings = [[divmod(t * a.dilation - a.before, a.stride) for t in range(a.kernel)] for a in axes]
+    margins = [0] * len(axes)
+    if operands and math.prod(len(dict(landing)) for landing in landings) > MASKED_TAPS:
+        margins = [max(landing[-1][0], 0) for landing in landings]
+        ends = [max(n - landing[0][0] - out, 0) for n, landing, out in zip(blocks, landings, sizes)]
+        operands = [pad_axes(x, first, list(zip(margins, ends))) for x in operands]
+        sizes = [sum(parts) for parts in zip(margins, sizes, ends)]
+
+    def shifted(tap: Sequence[int], operands: Sequence[jax.Array]) -> jax.Array:
+        value = term(int(np.ravel_multi_index(tap, kernel)), *operands)
+        shifts = [landing[t][0] - margin for landing, t, margin in zip(landings, tap, margins)]
+        return pad_axes(value, first, [(k, n - k - size) for k, n, size in zip(shifts, blocks, sizes)])
+
+    def interleaved(chosen: Sequence[Sequence[int]], *operands: jax.Array) -> jax.Array:
+        i = len(chosen)
+        if i == len(axes):
+            terms = [shifted(tap, operands) for tap in itertools.product(*chosen)]
+            return pairwise(jax.lax.add, terms) if terms else jnp.zeros_like(shifted([0] * i, operands))
+        phases = [[t for t, (_, p) in enumerate(landings[i]) if p == r] for r in range(axes[i].stride)]
+        return jnp.stack([interleaved([*chosen, taps], *operands) for taps in phases], first + i + 1)
+
+    x = materialized(functools.partial(interleaved, []), *operands)
+    for i in range(len(axes)):
+        x = merge_axes(x, first + i)
+    return pad_axes(x, first, [(0, axis.size - n * axis.stride) for axis, n in zip(axes, blocks)])
+
+
+def overlap_add_patches(columns: jax.Array, first: int, axes: Sequence[Axis], position: int) -> jax.Array:
+    """The transpose of `patches`."""
+    rank, kernel = len(axes), [axis.kernel for axis in axes]
+    if all(axis.tiles for axis in axes):
+        shape = [n for i, n in enumerate(columns.shape) if i != position]
+        shape[first : first + rank] = [axis.size for axis in axes]
+        return transposed(lambda x: patches(x, first, axes, position), shape, columns)
+    if rank == 1 or math.prod(kernel) <= UNROLLED_TAPS:
+        return overlap_add(lambda n: jax.lax.index_in_dim(columns, n, position, False), [], first, axes)
+    # One axis at a time needs the sum of the kernel's sides in terms, not their product.
+    columns = split_axis(columns, position, kernel[0], math.prod(kernel[1:]))
+    columns = overlap_add_patches(columns, first + (position <= first), axes[:1], position)
+    return overlap_add_patches(columns, first + 1, axes[1:], position)

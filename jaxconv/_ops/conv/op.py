@@ -41,6 +41,30 @@ class Conv(Op):
     def group_filters(self) -> int:
         return self.filters // self.groups
 
+    @property
+    def pointwise(self) -> bool:
+        return all(axis == Axis(axis.size, 1, 1, axis.dilation) for axis in self.axes)
+
+    def pointwise_output(self) -> "Conv":
+        """A 1x1 convolution whose input is shaped like this one's output."""
+        return self.replace(channels=self.filters, axes=tuple(Axis(n, 1) for n in self.outs))
+
+    @property
+    def flippable(self) -> bool:
+        return all(axis.stride == 1 for axis in self.axes)
+
+    def flipped(self) -> "Conv":
+        """At stride 1, the convolution that is this one's input gradient, given `flip(weight)`."""
+        axes = tuple(
+            Axis(a.out, a.kernel, 1, a.dilation, a.span - 1 - a.before).with_windows(a.size)
+            for a in self.axes
+        )
+        return self.replace(channels=self.filters, filters=self.channels, axes=axes)
+
+    def flip(self, weight: jax.Array) -> jax.Array:
+        weight = split_axis(weight, 0, self.groups, self.group_filters).swapaxes(1, 2)
+        return jnp.flip(merge_axes(weight, 0), range(2, 2 + len(self.axes)))
+
     def shape(self, slot: str) -> tuple[int, ...]:
         if slot == "weight":
             return (self.filters, self.group_channels, *self.kernel)

@@ -1,8 +1,8 @@
-from jaxconv._ops.pool.lowerings import lax
+from jaxconv._ops.pool.lowerings import gather, lax, slices
 from jaxconv._ops.pool.op import Pool
 
-LOWERINGS = {"lax": lax}
+LOWERINGS = {"lax": lax, "slices": slices, "gather": gather}
 
 
 def choose(op: Pool, role: str, platform: str) -> str:
-    return "lax"
+    return "slices" if op.regular else "gather"

@@ -24,7 +24,7 @@ class Pool(Op):
         "total": Role(("input",), "output"),
         "spread": Role(("output",), "input"),
         "maximum": Role(("input",), "output", linear=False, sums=False),
-        "winner": Role(("input",), "winner", linear=False, sums=False),
+        "winner": Role(("input", "output"), "winner", linear=False, sums=False),
         "pick": Role(("input", "winner"), "output", sums=False),
         "route": Role(("output", "winner"), "input"),
     }
@@ -70,3 +70,8 @@ class Pool(Op):
             rest -= tap * self.tap_weight(i)
             cells.append((self.starts(i, bounds) + tap * self.step(i)).astype(jnp.int32))
         return cells
+
+    def flat(self, cells: Sequence[jax.Array]) -> jax.Array:
+        """Coordinates as row-major indices into a plane of the input."""
+        index = sum(cell * math.prod(self.sizes[i + 1 :]) for i, cell in enumerate(cells))
+        return jnp.asarray(index, jnp.int32)

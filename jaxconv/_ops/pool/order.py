@@ -1,10 +1,13 @@
 """The order that max pools use: NaN is above everything, and padding below."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+
+from jaxconv._ops.windows import pairwise
 
 
 def lowest(dtype: Any) -> np.ndarray:
@@ -13,11 +16,21 @@ def lowest(dtype: Any) -> np.ndarray:
     return np.array(False if dtype == np.bool_ else jnp.iinfo(dtype).min, dtype)
 
 
-def larger(a: jax.Array, b: jax.Array) -> jax.Array:
-    """`maximum`, in a form that XLA does not swap for its CPU reduction, which drops NaN."""
-    return jax.lax.select((a >= b) | (a != a), a, b)
-
-
 def attains(value: jax.Array, maximum: jax.Array) -> jax.Array:
-    """Whether one of a window's values is that window's maximum."""
-    return (value == maximum) | (value != value)
+    """Whether one of a window's values is that window's maximum.
+
+    XLA stores a value that is used twice rather than fuse it, so this is not `v == m or v != v`.
+    Where the maximum is NaN, every number is capped below the bar and only NaN is not.
+    """
+    is_nan = maximum != maximum
+    cap, bar = (jnp.where(is_nan, maximum.dtype.type(n), maximum) for n in (0, 1))
+    return ~(jax.lax.min(value, cap) < bar)
+
+
+def first_attaining(
+    values: Sequence[jax.Array], maximum: jax.Array, numbers: Sequence[Any], dtype: np.dtype
+) -> jax.Array:
+    """The least number among those of a window's values that are its maximum."""
+    never = dtype.type(np.iinfo(dtype).max)
+    held = [jnp.where(attains(v, maximum), jnp.asarray(n, dtype), never) for v, n in zip(values, numbers)]
+    return pairwise(jax.lax.min, held)

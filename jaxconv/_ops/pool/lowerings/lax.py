@@ -1,5 +1,6 @@
 """The base form: `lax.reduce_window` on regular windows, a gather on irregular ones."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from jaxconv._ops.op import merge_axes, split_axis
 from jaxconv._ops.pool.op import Pool
-from jaxconv._ops.pool.order import attains, larger, lowest
+from jaxconv._ops.pool.order import attains, lowest
 from jaxconv._ops.windows import transposed
 
 _NOWHERE = np.int32(np.iinfo(np.int32).max)
@@ -28,10 +29,10 @@ def spread(op: Pool, y: jax.Array, *bounds: jax.Array) -> jax.Array:
 
 
 def maximum(op: Pool, x: jax.Array, *bounds: jax.Array) -> jax.Array:
-    return _reduce(op, range(len(op.axes)), x, lowest(x.dtype), larger, bounds)
+    return _reduce(op, range(len(op.axes)), x, lowest(x.dtype), _larger, bounds)
 
 
-def winner(op: Pool, x: jax.Array, *bounds: jax.Array) -> jax.Array:
+def winner(op: Pool, x: jax.Array, y: jax.Array, *bounds: jax.Array) -> jax.Array:
     # An axis at a time, last first: the first best row's first best cell is first in row-major
     # order, and no flat index is formed that could overflow.
     tap = jnp.zeros(x.shape, jnp.int32)
@@ -47,16 +48,23 @@ def pick(op: Pool, x: jax.Array, winner: jax.Array, *bounds: jax.Array) -> jax.A
     def read(plane: jax.Array, cells: list[jax.Array]) -> jax.Array:
         return plane.at[tuple(cells)].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
-    channel = op.channel_axis - 1
-    return jax.vmap(jax.vmap(read, channel, channel))(x, op.cells(winner, bounds))
+    cells, channel = op.cells(winner, bounds), -1 if op.channel_last else 0
+    if op.static and math.prod(op.sizes) <= _NOWHERE:  # One flat index scatters twice as fast.
+        x, cells = merge_axes(x, op.spatial[0], len(op.axes)), [op.flat(cells)]
+    return jax.vmap(jax.vmap(read, channel, channel))(x, cells)
 
 
 def route(op: Pool, y: jax.Array, winner: jax.Array, *bounds: jax.Array) -> jax.Array:
     return transposed(lambda x: pick(op, x, winner, *bounds), op.shape("input"), y)
 
 
+def _larger(a: jax.Array, b: jax.Array) -> jax.Array:
+    """`maximum`, in a form that XLA does not swap for its CPU reduction, which drops NaN."""
+    return jax.lax.select((a >= b) | (a != a), a, b)
+
+
 def _first_largest(a: Sequence[jax.Array], b: Sequence[jax.Array]) -> tuple[jax.Array, ...]:
-    best = larger(a[0], b[0])
+    best = _larger(a[0], b[0])
     keep = attains(a[0], best) & (~attains(b[0], best) | (a[1] < b[1]))
     return tuple(jax.lax.select(keep, *pair) for pair in zip(a, b))
 

@@ -1,0 +1,24 @@
+"""Keeps NaN and inf inside their windows, for lowerings that would spread them."""
+
+import functools
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+
+from jaxconv._ops.conv.lowerings import matmul
+from jaxconv._ops.conv.op import Conv
+
+Role = Callable[[Conv, jax.Array, jax.Array], jax.Array]
+
+
+def guarded(fast: Role) -> Role:
+    """Use the direct sums of `matmul` whenever an operand is not finite, or is near overflow."""
+
+    @functools.wraps(fast)
+    def run(op: Conv, a: jax.Array, b: jax.Array) -> jax.Array:
+        safe = jnp.isfinite(jnp.sum(a * a.conj()) * jnp.sum(b * b.conj()))
+        direct = getattr(matmul, fast.__name__)
+        return jax.lax.cond(safe, functools.partial(fast, op), functools.partial(direct, op), a, b)
+
+    return run

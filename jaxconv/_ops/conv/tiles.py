@@ -1,0 +1,127 @@
+"""Fast algorithms for one tile of a 1-d correlation, and the choice among them.
+
+A tile of `outs` results of `taps` weights is `A.T @ ((G @ weights) * (B @ cells))`: one product for
+each row of the matrices, rather than `outs * taps`.
+"""
+
+import functools
+import itertools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxconv._geometry import Axis, ceil_div
+from jaxconv._ops.conv.op import Conv
+
+_LARGEST_TOOM_COOK = 9
+_FOURIER_LENGTHS = (12, 16, 20, 24, 32, 40, 48, 64)
+
+# Axes share one transform matrix while it has at most this many rows.
+JOINT_POINTS = 50
+
+# A pass over an array that is in cache takes as long as this many multiply-adds per cell.
+PASS = 24
+
+
+class Tile(NamedTuple):
+    outs: int
+    taps: int
+
+    @property
+    def cells(self) -> int:
+        return self.outs + self.taps - 1
+
+    @property
+    def points(self) -> int:
+        return len(matrices(self)[0])
+
+
+@functools.cache
+def matrices(tile: Tile) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """B, G and A."""
+    n = tile.cells
+    if min(tile) == 1:  # Nothing to save: one product for each result and weight.
+        out, tap = np.indices(tile).reshape(2, -1)
+        return np.eye(n)[out + tap], np.eye(tile.taps)[tap], np.eye(tile.outs)[out]
+    if n <= _LARGEST_TOOM_COOK:
+        # Toom-Cook, at points spread evenly round the projective line. They round less than the
+        # usual 0, 1, -1, 2, -2.
+        angles = np.pi * np.arange(n)[:, None] / n
+
+        def powers(count: int) -> np.ndarray:
+            return np.sin(angles) ** np.arange(count) * np.cos(angles) ** np.arange(count)[::-1]
+
+        return np.linalg.inv(powers(n)).T, powers(tile.taps), powers(tile.outs)
+    # Longer tiles need roots of unity to stay accurate: a real DFT, with each complex product
+    # as three real ones.
+    angles = 2 * np.pi / n * np.outer(np.arange(1, n // 2), np.arange(n))
+    cos, sin, real = np.cos(angles), np.sin(angles), np.array([[1], [-1]]) ** np.arange(n)
+    return (
+        np.vstack([real, cos, sin, cos - sin]),
+        np.vstack([real, cos, sin, cos + sin])[:, : tile.taps],
+        np.vstack([real / 2, cos + sin, cos - sin, -sin])[:, : tile.outs] * 2 / n,
+    )
+
+
+@functools.cache
+def _noise(tile: Tile) -> float:
+    """The tile's rounding error on random data, relative to a direct sum's."""
+    b, g, a = (np.square(matrix).sum(1) for matrix in matrices(tile))
+    return math.sqrt((b * g * a).sum() / (tile.outs * tile.taps))
+
+
+def joint_axes(tiles: tuple[Tile, ...]) -> list[list[Tile]]:
+    """Runs of axes that are transformed by one Kronecker product."""
+    runs: list[list[Tile]] = [[]]
+    for tile in tiles:
+        if runs[-1] and math.prod(t.points for t in [*runs[-1], tile]) > JOINT_POINTS:
+            runs.append([])
+        runs[-1].append(tile)
+    return runs
+
+
+def count(tile: Tile, axis: Axis) -> int:
+    """The tiles that cover an axis's outputs. A tile's outputs lie a dilation apart."""
+    return ceil_div(ceil_div(axis.out, axis.dilation), tile.outs) * axis.dilation
+
+
+def cost(op: Conv, tiles: tuple[Tile, ...]) -> float:
+    """An estimate of the time per sample, in multiply-adds."""
+
+    def transform(side: str) -> float:
+        size, total = math.prod(getattr(tile, side) for tile in tiles), 0
+        for run in joint_axes(tiles):
+            before = math.prod(getattr(tile, side) for tile in run)
+            size *= math.prod(tile.points for tile in run) / before
+            total += size * (before + PASS)
+        return total
+
+    depth = op.group_channels * math.prod(min(a.stride, a.kernel) for a in op.axes)
+    points, cells, outs = (math.prod(getattr(t, n) for t in tiles) for n in ("points", "cells", "outs"))
+    per_tile = (
+        points * depth * op.group_filters
+        + depth * (cells * PASS + transform("cells"))
+        + op.group_filters * (outs * PASS + transform("outs"))
+    )
+    number = math.prod(map(count, tiles, op.axes))
+    # Transformed weights are written, packed and read again for every few hundred tiles.
+    weights = depth * op.group_filters * (transform("taps") + points * PASS)
+    return op.groups * number * (per_tile + weights / min(number * op.batch, 256))
+
+
+@functools.lru_cache(maxsize=1024)
+def best(op: Conv) -> tuple[Tile, ...]:
+    """The cheapest tiles that keep float32's relative error near 5e-6 or below."""
+
+    def candidates(axis: Axis) -> list[Tile]:
+        taps = ceil_div(axis.kernel, axis.stride)
+        lengths = [*range(2, _LARGEST_TOOM_COOK + 1), *_FOURIER_LENGTHS * (taps > 2)]
+        return [Tile(1, taps)] + [Tile(n - taps + 1, taps) for n in lengths if n > taps > 1]
+
+    # The error of the sum over channels grows with the root of their number.
+    depth = max(op.group_channels * math.prod(a.stride for a in op.axes), op.group_filters, 512)
+    allowed = 12 * math.sqrt(512 / depth)
+    every = itertools.product(*map(candidates, op.axes))
+    accurate = (tiles for tiles in every if math.prod(map(_noise, tiles)) <= max(allowed, 1))
+    return min(accurate, key=functools.partial(cost, op))

@@ -1,0 +1,22 @@
+"""Unfold as copies of shifted slabs, and fold as sums of them."""
+
+import jax
+
+from jaxconv._ops.op import merge_axes, split_axis
+from jaxconv._ops.patches.op import Patches
+from jaxconv._ops.windows import UNROLLED_TAPS, overlap_add_patches, patches
+
+
+def suits(op: Patches) -> bool:
+    tiles = all(axis.tiles for axis in op.axes)
+    return tiles or all(max(axis.kernel, axis.stride) <= UNROLLED_TAPS for axis in op.axes)
+
+
+def unfold(op: Patches, x: jax.Array) -> jax.Array:
+    return patches(x, op.spatial[0], op.axes, op.channel_axis + 1).reshape(op.shape("output"))
+
+
+def fold(op: Patches, columns: jax.Array) -> jax.Array:
+    columns = columns.reshape(op.arrange(op.batch, op.channels * op.taps, op.outs))
+    columns = split_axis(columns, op.channel_axis, op.channels, op.taps)
+    return overlap_add_patches(columns, op.spatial[0], op.axes, op.channel_axis + 1)

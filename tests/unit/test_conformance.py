@@ -1,0 +1,190 @@
+"""Every lowering, forced in every role, against NumPy on generated geometries."""
+
+import functools
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+import jaxconv as J
+from jaxconv._engine.lower import CHOOSERS
+from jaxconv._ops.conv import pieces
+from jaxconv._ops.conv.op import Conv
+from jaxconv._ops.patches.op import Patches
+from jaxconv._ops.pool.op import Pool
+from tests import reference
+from tests.reference import assert_close, random
+
+import os
+EXAMPLES = int(os.environ.get("JAXCONV_EXAMPLES", 12))  # Raise it for a longer search.
+
+
+def each_lowering(kind):
+    return pytest.mark.parametrize("lowering", CHOOSERS[kind].LOWERINGS)
+
+
+# Hypothesis favours small values, so it draws a seed, and that draws the geometry evenly.
+def generated(test):
+    seeds = st.integers(0, 2**32).map(np.random.default_rng)
+    return settings(max_examples=EXAMPLES)(given(rng=seeds)(test))
+
+
+def draw_window(rng, rank, plain=False):
+    """Sizes, and the kernel, stride, padding and dilation as the reference takes them."""
+    kernel = rng.integers(1, [0, 13, 6, 4][rank], rank)
+    stride, dilation = (1 + rng.integers(0, 4, rank) * (rng.random() < 0.6 * (not plain)) for _ in "sd")
+    stride = kernel if rng.random() < 0.15 and not plain else stride
+    pads = rng.integers(0, kernel + 1, (2, rank)).T * (rng.random() < 0.8)
+    sizes = np.maximum(dilation * (kernel - 1) + 1 - pads.sum(1), 1) + rng.integers(0, [0, 40, 14, 7][rank], rank)
+    return sizes.tolist(), [part.tolist() for part in (kernel, stride, pads, dilation)]
+
+
+def channel_first(function, rank, last):
+    """Call `function` in either layout, on channel-first arrays."""
+    spatial = ["L", "HW", "DHW"][rank - 1]
+
+    def call(x, *rest):
+        if not last:
+            return function(x, *rest)
+        y = function(jnp.moveaxis(x, 1, -1), *rest, data_format=f"N{spatial}C")
+        return jax.tree.map(lambda y: jnp.moveaxis(y, -1, 1), y)
+
+    return call
+
+
+def assume_suited(function, *operands):
+    try:
+        jax.eval_shape(function, *operands)
+    except ValueError as error:
+        assume("lowering must" not in str(error) and "leave some input" not in str(error))
+        raise
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def value_and_gradients(function, cotangent, *operands):
+    y, pull_back = jax.vjp(function, *operands)
+    return y, *pull_back(cotangent)
+
+
+def check_conv(x, weight, window, groups, lowering, last=False, tolerance=1e-5):
+    rank, (kernel, *rest) = x.ndim - 2, window
+    options = dict(zip(["stride", "padding", "dilation"], rest), groups=groups, lowering=lowering)
+    conv = channel_first(functools.partial(getattr(J, f"conv{rank}d"), **options), rank, last)
+    assume_suited(conv, x, weight)
+    y = reference.conv(x, weight, *rest, groups)
+    cotangent = random(*y.shape, seed=1, dtype=x.dtype)
+    got = value_and_gradients(conv, cotangent, x, weight)
+    assert_close(got[0], y, tolerance)
+    assert_close(got[1], reference.conv_transpose(cotangent, weight, x.shape[2:], *rest, groups), tolerance)
+    assert_close(got[2], reference.conv_weight_grad(x, cotangent, *window, groups), tolerance)
+
+
+def draw_conv(rng, lowering):
+    sizes, window = draw_window(rng, int(rng.integers(1, 4)), plain=lowering == "fft")
+    batch, groups, channels, filters = rng.integers(1, [6, 4, 4, 4]).tolist()
+    x, weight = random(batch, groups * channels, *sizes), random(groups * filters, channels, *window[0])
+    return x, weight, window, groups, lowering, rng.random() < 0.4
+
+
+@each_lowering(Conv)
+@generated
+def test_convolutions(lowering, rng):
+    check_conv(*draw_conv(rng, lowering))
+
+
+@pytest.mark.parametrize("lowering", ["matmul", "winograd", "fft"])
+@generated
+def test_convolutions_in_pieces(lowering, rng):
+    x, weight, *rest = draw_conv(rng, lowering)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pieces, "BUDGET", int(x.nbytes * 2 ** rng.uniform(-3, 3)) + 1)
+        check_conv(x, weight, *rest)
+
+
+@each_lowering(Patches)
+@generated
+def test_unfold_and_fold(lowering, rng):
+    sizes, window = draw_window(rng, 2)
+    x = random(2, 3, *sizes)
+    options = dict(zip(["kernel_sizes", "strides", "paddings", "dilations"], window), lowering=lowering)
+    unfold = channel_first(functools.partial(J.unfold, **options), 2, rng.random() < 0.4)
+    want = reference.patches(x, *window)
+    columns = random(*want.shape)
+    got = value_and_gradients(unfold, columns.reshape(2, 3 * want.shape[2], -1), x)
+    np.testing.assert_array_equal(got[0].reshape(want.shape), want)
+    assert_close(got[1], reference.overlap_add(columns, sizes, *window))
+
+
+def draw_pool(rng, reduction, regular):
+    """A pool, its input's sizes, and the cells of its windows."""
+    rank = int(rng.integers(1, 4))
+    sizes, (kernel, stride, pads, dilation) = draw_window(rng, rank)
+    if regular:
+        name, ceil_mode = f"{reduction}_pool{rank}d", bool(rng.random() < 0.5)
+        dilation = dilation if reduction == "max" else [1] * rank
+        options = {"kernel_size": kernel, "stride": stride, "padding": pads, "ceil_mode": ceil_mode}
+        options |= {"dilation": dilation} if reduction == "max" else {}
+        windows = [reference.regular_windows(*axis, ceil_mode) for axis in zip(sizes, kernel, stride, pads, dilation)]
+    elif rank == 1 or rng.random() < 0.3:
+        outs = rng.integers(1, np.add(sizes, 3)).tolist()
+        name, options = f"adaptive_{reduction}_pool{rank}d", {"output_size": outs}
+        windows = list(map(reference.adaptive_windows, sizes, outs))
+    else:
+        sizes, u = np.add(sizes, kernel).tolist(), rng.random()
+        outs = rng.integers(1, np.subtract(sizes, kernel) + 1).tolist()
+        kernel = kernel if rng.random() < 0.6 else None
+        name = f"fractional_{reduction}_pool{rank}d"
+        options = {"output_size": outs, "kernel_size": kernel, "random_u": jnp.float32(u) if rng.random() < 0.5 else u}
+        windows = [reference.fractional_windows(*axis, u) for axis in zip(sizes, outs, kernel or [None] * rank)]
+    return functools.partial(getattr(J, name), **options), sizes, windows
+
+
+POOL_LOWERINGS = [("lax", True), ("lax", False), ("slices", True), ("gather", False)]
+
+
+def test_every_pool_lowering_is_listed():
+    assert {name for name, _ in POOL_LOWERINGS} == set(CHOOSERS[Pool].LOWERINGS)
+
+
+@pytest.mark.parametrize(("lowering", "regular"), POOL_LOWERINGS)
+@generated
+def test_max_pools(lowering, regular, rng):
+    function, sizes, windows = draw_pool(rng, "max", regular)
+    function = functools.partial(function, lowering=lowering, return_mask=True)
+    pool = channel_first(function, len(sizes), rng.random() < 0.4)
+    # Ties, infinities and NaN, so that the winner matters.
+    odds = rng.dirichlet([0.2, 0.2, 2, 1, 1, 1])
+    x = rng.choice(np.float32([np.nan, np.inf, -np.inf, -1, 0, 2]), (2, 3, *sizes), p=odds)
+    assume_suited(pool, x)
+    values, mask = reference.max_pool(x, windows)
+    cotangent, tangent = random(*mask.shape), random(*x.shape)
+
+    @jax.jit
+    def everything(x):
+        _, pull_back = jax.vjp(lambda x: pool(x)[0], x)
+        return *pool(x), pull_back(cotangent)[0], jax.jvp(pool, (x,), (tangent,))[1][0]
+
+    got = everything(x)
+    np.testing.assert_array_equal(got[0], values)
+    np.testing.assert_array_equal(got[1], mask)
+    assert_close(got[2], reference.max_pool_grad(x, mask, cotangent))
+    picked = np.take_along_axis(tangent.reshape(2, 3, -1), mask.reshape(2, 3, -1), 2)
+    np.testing.assert_array_equal(got[3], picked.reshape(mask.shape))
+
+
+@pytest.mark.parametrize(("lowering", "regular"), POOL_LOWERINGS)
+@generated
+def test_average_pools(lowering, regular, rng):
+    function, sizes, windows = draw_pool(rng, "avg", regular)
+    pool = channel_first(functools.partial(function, lowering=lowering), len(sizes), rng.random() < 0.4)
+    x = random(2, 3, *sizes)
+    assume_suited(pool, x)
+    want = reference.avg_pool(x, windows)
+    cotangent = random(*want.shape, seed=1)
+    got = value_and_gradients(pool, cotangent, x)
+    assert_close(got[0], want)
+    assert_close(got[1], reference.avg_pool_grad(x, windows, cotangent))

@@ -34,6 +34,17 @@ def steps(case):
     return found
 
 
+def compare(ops, role, operands):
+    """Median milliseconds, from turns taken in rotation."""
+    steps = [jax.jit(functools.partial(apply, op, role)).lower(*operands).compile() for op in ops]
+    times = [[] for _ in ops]
+    for _ in range(3):
+        for step, taken in zip(steps, times):
+            if sum(taken) < 300:
+                taken += sample(lambda step=step: step(*operands).block_until_ready(), 0.04)
+    return map(statistics.median, times)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     cases.add_selection_options(parser)
@@ -43,15 +54,10 @@ def main():
     for case in cases.selected(options):
         print(case.name, case.input, case.weight or "")
         for op, role, operands in steps(case):
-            pick, cells = lower.select(op, role, platform), []
-            for name in lower.suitable(op):
-                if name == pick or name not in options.skip:
-                    step = jax.jit(functools.partial(apply, op.replace(lowering=name), role))
-                    run = lambda: step(*operands).block_until_ready()  # noqa: B023, E731
-                    run()
-                    cells.append(
-                        f"{'*' * (name == pick)}{name} {statistics.median(sample(run, 0.15)):.3g}"
-                    )
+            pick = lower.select(op, role, platform)
+            names = [name for name in lower.suitable(op) if name == pick or name not in options.skip]
+            times = compare([op.replace(lowering=name) for name in names], role, operands)
+            cells = [f"{'*' * (name == pick)}{name} {ms:.3g}" for name, ms in zip(names, times)]
             print(f"  {role:12}", *(cell.ljust(16) for cell in cells), flush=True)
 
 

@@ -1,5 +1,7 @@
 """Control over what XLA's CPU backend fuses."""
 
+import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -15,17 +17,32 @@ def materialized(function: Callable[..., Any], *operands: Any) -> Any:
     into a division, and a producer fused into several taps is computed once for each.
     `optimization_barrier` is removed before CPU fusion, but a branch that it hides is not.
     """
-    results = jax.eval_shape(function, *operands)
 
     def never(*_: Any) -> Any:
         return jax.tree.map(lambda result: jnp.zeros(result.shape, result.dtype), results)
 
+    @jax.jit  # So that it is traced once, for its shapes and for the branch.
     def always(*operands: Any) -> Any:
         # Left free, XLA turns a transpose at the border into a layout, and then copies.
         return jax.tree.map(_row_major, function(*operands))
 
+    results = always.eval_shape(*operands)
     return jax.lax.cond(jax.lax.optimization_barrier(jnp.array(True)), always, never, *operands)
 
 
 def _row_major(x: jax.Array) -> jax.Array:
     return with_layout_constraint(x, Layout(tuple(range(x.ndim)))) if x.ndim > 1 else x
+
+
+def moved(x: jax.Array, source: int, destination: int) -> jax.Array:
+    """`moveaxis`, as a step of its own.
+
+    XLA has a blocked kernel for a lone transpose. Fused with anything, it is a naive loop that can
+    be ten times slower. A move that leaves the memory as it is costs nothing.
+    """
+    source, destination = source % x.ndim, destination % x.ndim
+    crossed = x.shape[source + 1 : destination + 1] + x.shape[destination:source]
+    move = functools.partial(jnp.moveaxis, source=source, destination=destination)
+    if x.shape[source] == 1 or math.prod(crossed) == 1:
+        return x.reshape(jax.eval_shape(move, x).shape)
+    return materialized(move, x)

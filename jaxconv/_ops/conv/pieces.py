@@ -13,44 +13,43 @@ import jax.numpy as jnp
 
 from jaxconv._geometry import Axis, ceil_div
 from jaxconv._ops.conv.op import Conv
+from jaxconv._ops.op import merge_axes
 from jaxconv._ops.staging import materialized
 from jaxconv._ops.windows import pad_axes
 
 import os
-BUDGET = int(os.environ.get("BUDGET", 12)) * 2**20
-UNROLL = int(os.environ.get("UNROLL", 1))
+BUDGET = int(os.environ.get("BUDGET", 15)) * 2**20
 
 
-def fitting(op: Conv, cells: float, row_multiple: int = 1, split_groups: bool = True) -> Conv:
-    """The largest piece whose share of `cells` temporaries fits the budget.
+def fitting(op: Conv, cells: float, most: float = math.inf, row_multiple: int = 1) -> Conv:
+    """The largest piece whose share of `cells` temporaries fits the budget, in about `most` pieces.
 
-    The batch is cut first, then the groups, then the rows of the first spatial axis.
+    The groups are cut first, then the batch, then the rows of the first spatial axis.
     """
-    excess = cells * op.dtype.itemsize / BUDGET if op.divisible else 0
+    excess = min(cells * op.dtype.itemsize / BUDGET, most) if op.divisible else 0
+    if excess <= 1:
+        return op
 
     def cut(size: int, multiple: int = 1) -> int:
         nonlocal excess
         units = ceil_div(size, multiple)
         least = min(max(math.ceil(excess), 1), units)
-        # Pieces are equal, so the last overlaps its neighbour; take a count that wastes little.
-        count = min(range(least, min(2 * least, units) + 1), key=lambda n: ceil_div(units, n) * n * (1 + 0.1 * n / least))
+        # Pieces are equal, so the last overlaps its neighbour. Weigh that waste against their count.
+        counts = range(least, min(2 * least, units) + 1)
+        count = min(counts, key=lambda n: ceil_div(units, n) * n * (1 + 0.1 * n / least))
         part = min(ceil_div(units, count) * multiple, size)
         excess *= part / size
         return part
 
-    if excess <= 1:
-        return op
-    batch, groups = cut(op.batch), cut(op.groups) if split_groups else op.groups
-    axis = op.axes[0]
-    rows = cut(axis.out, row_multiple)
-    if rows < axis.out:
+    groups, batch, axis = cut(op.groups), cut(op.batch), op.axes[0]
+    if (rows := cut(axis.out, row_multiple)) < axis.out:
         axis = Axis((rows - 1) * axis.stride + axis.span, axis.kernel, axis.stride, axis.dilation)
     channels, filters = groups * op.group_channels, groups * op.group_filters
     return op.replace(batch=batch, groups=groups, channels=channels, filters=filters, axes=(axis, *op.axes[1:]))
 
 
 def in_pieces(op: Conv, piece: Conv, role: str, run: Callable[..., jax.Array], *operands: jax.Array) -> jax.Array:
-    """Compute `role` by `run(piece, *slices)`. Weights may be in any form if groups are not cut."""
+    """Compute `role` by calling `run(piece, *slices of the operands)` in a loop."""
     if piece == op:
         return run(op, *operands)
     takes, gives, *_ = op.roles[role]
@@ -60,10 +59,10 @@ def in_pieces(op: Conv, piece: Conv, role: str, run: Callable[..., jax.Array], *
     counts = list(map(ceil_div, wholes, parts))
     adds = role == "weight_grad" or (role == "input_grad" and banded)
     margins = [(axis.before, axis.overhang)] if banded else []
-    arrays = {s: pad_axes(x, time, margins) if s == "input" else x for s, x in zip(takes, operands)}
+    operands = tuple(pad_axes(x, time, margins) if s == "input" else x for s, x in zip(takes, operands))
 
-    def corner(slot: str, ndim: int, group: Any, sample: Any, row: Any) -> list[Any]:
-        at = [jnp.zeros_like(row)] * ndim
+    def corner(slot: str, group: Any, sample: Any, row: Any) -> list[Any]:
+        at = [jnp.zeros_like(row)] * (len(op.axes) + 2)
         if slot == "weight":
             at[0] = group * op.group_filters
         else:
@@ -71,32 +70,36 @@ def in_pieces(op: Conv, piece: Conv, role: str, run: Callable[..., jax.Array], *
             at[op.channel_axis] = group * (op.group_channels if slot == "input" else op.group_filters)
         return at
 
-    def compute(index: jax.Array) -> tuple[jax.Array, list[Any]]:
-        nominal = [i * part for i, part in zip(jnp.unravel_index(index, counts), parts)]
-        starts = [jnp.minimum(at, whole - part) for at, whole, part in zip(nominal, wholes, parts)]
-        slices = {
-            slot: x if slot == "weight" and counts[0] == 1 else jax.lax.dynamic_slice(x, corner(slot, x.ndim, *starts), piece.shape(slot), allow_negative_indices=False)
-            for slot, x in arrays.items()
-        }
-        if adds:  # Leave out what the previous piece has added.
-            y = slices["output"]
-            for dim, scale, at, start, whole, part in zip((op.channel_axis, 0, time), (op.group_filters, 1, 1), nominal, starts, wholes, parts):
-                if whole % part:
-                    y = jnp.where(jax.lax.broadcasted_iota(at.dtype, y.shape, dim) >= (at - start) * scale, y, 0)
-            slices["output"] = y
-        return run(piece, *slices.values()), starts
+    def cut(slot: str, x: jax.Array, starts: list[Any], overlaps: list[Any]) -> jax.Array:
+        x = _slice(x, corner(slot, *starts), piece.shape(slot))
+        if slot == "output" and adds:  # Leave out what the previous piece has added.
+            dims, repeated = (op.channel_axis, 0, time), corner(slot, *overlaps)
+            for dim in (dim for dim, whole, part in zip(dims, wholes, parts) if whole % part):
+                x = jnp.where(jax.lax.broadcasted_iota(int, x.shape, dim) >= repeated[dim], x, 0)
+        return x
 
     def step(index: jax.Array, result: jax.Array) -> jax.Array:
-        value, starts = materialized(compute, index)
-        at = corner(gives, value.ndim, *starts)
-        if adds:
-            value += jax.lax.dynamic_slice(result, at, value.shape, allow_negative_indices=False)
+        nominal = [i * part for i, part in zip(jnp.unravel_index(index, counts), parts)]
+        starts = [jnp.minimum(at, whole - part) for at, whole, part in zip(nominal, wholes, parts)]
+        overlaps = [at - start for at, start in zip(nominal, starts)]
+        slices = [cut(slot, x, starts, overlaps) for slot, x in zip(takes, operands)]
+        # An update in place runs on one core, so no real work may fuse into it.
+        value = flat(materialized(lambda: run(piece, *slices)))
+        at = corner(gives, *starts)[: value.ndim]
+        value = value + _slice(result, at, value.shape) if adds else value
         return jax.lax.dynamic_update_slice(result, value, at, allow_negative_indices=False)
 
-    shape = list(op.shape(gives))
-    if gives == "weight" and counts[0] == 1:
-        shape = jax.eval_shape(compute, jnp.int32(0))[0].shape
-    if gives == "input" and banded:
-        shape[time] = axis.reach
-    result = jax.lax.fori_loop(0, math.prod(counts), step, jnp.zeros(shape, op.dtype), unroll=UNROLL)
-    return pad_axes(result, time, [(-a, -b) for a, b in margins]) if gives == "input" else result
+    def flat(x: jax.Array) -> jax.Array:
+        """Loops over a kernel's short axes do not vectorise."""
+        return merge_axes(x, 1, x.ndim - 1) if gives == "weight" else x
+
+    zeros = jnp.zeros(op.shape(gives), op.dtype)
+    zeros = pad_axes(zeros, time, margins) if gives == "input" else flat(zeros)
+    result = jax.lax.fori_loop(0, math.prod(counts), step, zeros)
+    if gives == "input":
+        return pad_axes(result, time, [(-before, -after) for before, after in margins])
+    return result.reshape(op.shape(gives))
+
+
+def _slice(x: jax.Array, corner: list[Any], shape: tuple[int, ...]) -> jax.Array:
+    return jax.lax.dynamic_slice(x, corner, shape, allow_negative_indices=False)

@@ -23,6 +23,9 @@ JOINT_POINTS = 50
 # A pass over an array that is in cache takes as long as this many multiply-adds per cell.
 PASS = 24
 
+# With fewer rows than this, a matrix product spends its time packing the weights.
+LEAST_TILES = 128
+
 
 class Tile(NamedTuple):
     outs: int
@@ -81,6 +84,22 @@ def joint_axes(tiles: tuple[Tile, ...]) -> list[list[Tile]]:
     return runs
 
 
+def correlation(op: Conv, role: str) -> Conv:
+    """The stride-1 convolution that does a role's work, with a stride's phases as more channels."""
+    phases, axes = math.prod(axis.stride for axis in op.axes), []
+    for axis in op.axes:
+        taps, (skipped, before) = ceil_div(axis.kernel, axis.stride), divmod(axis.before, axis.stride)
+        if role == "input_grad":
+            backward = Axis(axis.out, taps, 1, axis.dilation, (taps - 1) * axis.dilation - skipped)
+            axes.append(backward.with_windows(ceil_div(axis.size + before, axis.stride)))
+        else:
+            axes.append(Axis(axis.out, taps, 1, axis.dilation).with_windows(axis.out))
+    sides = op.channels * phases, op.filters
+    channels, filters = sides[::-1] if role == "input_grad" else sides
+    batch = op.batch if op.divisible else 1
+    return op.replace(batch=batch, channels=channels, filters=filters, axes=tuple(axes))
+
+
 def count(tile: Tile, axis: Axis) -> int:
     """The tiles that cover an axis's outputs. A tile's outputs lie a dilation apart."""
     return ceil_div(ceil_div(axis.out, axis.dilation), tile.outs) * axis.dilation
@@ -97,7 +116,7 @@ def cost(op: Conv, tiles: tuple[Tile, ...]) -> float:
             total += size * (before + PASS)
         return total
 
-    depth = op.group_channels * math.prod(min(a.stride, a.kernel) for a in op.axes)
+    depth = op.group_channels
     points, cells, outs = (math.prod(getattr(t, n) for t in tiles) for n in ("points", "cells", "outs"))
     per_tile = (
         points * depth * op.group_filters
@@ -107,7 +126,7 @@ def cost(op: Conv, tiles: tuple[Tile, ...]) -> float:
     number = math.prod(map(count, tiles, op.axes))
     # Transformed weights are written, packed and read again for every few hundred tiles.
     weights = depth * op.group_filters * (transform("taps") + points * PASS)
-    return op.groups * number * (per_tile + weights / min(number * op.batch, 256))
+    return op.groups * number * (per_tile + weights / min(number * op.batch, 2 * LEAST_TILES))
 
 
 @functools.lru_cache(maxsize=1024)
@@ -115,12 +134,12 @@ def best(op: Conv) -> tuple[Tile, ...]:
     """The cheapest tiles that keep float32's relative error near 5e-6 or below."""
 
     def candidates(axis: Axis) -> list[Tile]:
-        taps = ceil_div(axis.kernel, axis.stride)
-        lengths = [*range(2, _LARGEST_TOOM_COOK + 1), *_FOURIER_LENGTHS * (taps > 2)]
+        taps = axis.kernel
+        lengths = [*range(2, _LARGEST_TOOM_COOK + 1), *_FOURIER_LENGTHS * (taps > 3)]
         return [Tile(1, taps)] + [Tile(n - taps + 1, taps) for n in lengths if n > taps > 1]
 
     # The error of the sum over channels grows with the root of their number.
-    depth = max(op.group_channels * math.prod(a.stride for a in op.axes), op.group_filters, 512)
+    depth = max(op.group_channels, op.group_filters, 512)
     allowed = 12 * math.sqrt(512 / depth)
     every = itertools.product(*map(candidates, op.axes))
     accurate = (tiles for tiles in every if math.prod(map(_noise, tiles)) <= max(allowed, 1))

@@ -43,6 +43,6 @@ def moved(x: jax.Array, source: int, destination: int) -> jax.Array:
     source, destination = source % x.ndim, destination % x.ndim
     crossed = x.shape[source + 1 : destination + 1] + x.shape[destination:source]
     move = functools.partial(jnp.moveaxis, source=source, destination=destination)
-    if x.shape[source] == 1 or math.prod(crossed) == 1:
+    if source == destination or x.shape[source] == 1 or math.prod(crossed) == 1:
         return x.reshape(jax.eval_shape(move, x).shape)
     return materialized(move, x)

@@ -1,8 +1,88 @@
-from jaxconv._ops.conv.lowerings import fft, lax, matmul, shift, winograd
+"""Which lowering runs a convolution. Every speed threshold for convolutions is here.
+
+On the CPU each candidate gets an estimate of its time, and the least wins. The unit costs are in
+nanoseconds, from `python -m benchmarks.lowerings` on two Zen 5 cores under jax 0.10 and 0.12.
+"""
+
+import math
+
+from jaxconv._ops.conv import tiles
+from jaxconv._ops.conv.lowerings import fft, lax, matmul, nhwc, shift, winograd
 from jaxconv._ops.conv.op import Conv
 
-LOWERINGS = {"lax": lax, "shift": shift, "matmul": matmul, "winograd": winograd, "fft": fft}
+LOWERINGS = {"lax": lax, "shift": shift, "matmul": matmul, "nhwc": nhwc, "winograd": winograd, "fft": fft}
+
+_PRODUCT = 0.0055  # A multiply-add in a matrix product.
+_FUSED = 0.022  # One in a vectorised loop.
+_REDUCED = 0.09  # One in a reduction, which XLA does not vectorise.
+_COPY = 0.2  # A cell written and read again.
+_SPECTRUM = 2.3  # A cell of a Fourier transform.
+_STEPS = 1e5  # Starting the dozen small steps of a lowering with transforms and a guard.
 
 
 def choose(op: Conv, role: str, platform: str) -> str:
-    return "matmul"
+    if role == "weight_grad" and op.sharded and op.groups > 1:
+        # XLA partitions lax's grouped form by gathering the whole batch on each device.
+        return "shift" if shift.suits(op) else "matmul"
+    if platform != "cpu":
+        return "lax"
+    costs = {"shift": _shift, "matmul": _matmul, "nhwc": _nhwc}
+    if op.divisible and not op.direct:
+        costs |= {"winograd": _winograd, "fft": _fft}
+    sized = op if isinstance(op.batch, int) else op.replace(batch=8)
+    times = {name: cost(sized, role) for name, cost in costs.items() if LOWERINGS[name].suits(op)}
+    return min(times, key=times.__getitem__, default="lax")
+
+
+def _cells(op: Conv, slot: str) -> int:
+    return math.prod(op.shape(slot))
+
+
+def _products(op: Conv) -> int:
+    return _cells(op, "output") * op.group_channels * op.taps
+
+
+def _shift(op: Conv, role: str) -> float:
+    return _products(op) * (_REDUCED if role == "weight_grad" else _FUSED)
+
+
+def _matmul(op: Conv, role: str) -> float:
+    columns = _products(op) // op.group_filters
+    if op.pointwise and op.groups == 1:
+        return _products(op) * _PRODUCT
+    if role == "input_grad" and op.flippable:
+        columns = min(columns, _cells(op, "input") * op.taps * op.group_filters // op.group_channels)
+    # Channel-last groups must be transposed apart, and a product's tile is 8 filters at least.
+    copies = 2 if op.channel_last else 1
+    return columns * (max(op.group_filters, 16) * _PRODUCT + copies * _COPY)
+
+
+def _nhwc(op: Conv, role: str) -> float:
+    """It unfolds nothing, but it has cliffs, each 3 to 70 times slower than `matmul`."""
+    strided = not op.flippable
+    if len(op.axes) > 2 or op.pointwise or min(op.channels, op.filters) < 16:
+        return math.inf
+    if role == "forward" and len(op.axes) == 2 and not all(axis.before for axis in op.axes):
+        return math.inf
+    if strided and (role != "forward" or not op.channel_last):
+        return math.inf
+    if role == "weight_grad" and len(op.axes) == 2:
+        return math.inf
+    moves = (_cells(op, "input") + _cells(op, "output")) * (role == "weight_grad" or not op.channel_last)
+    return _products(op) * _PRODUCT * (0.95 + 12 / min(op.channels, op.filters)) + (moves + 4 * _cells(op, "weight")) * _COPY
+
+
+def _winograd(op: Conv, role: str) -> float:
+    if op.taps == 1 or min(op.group_channels, op.group_filters) < 16:
+        return math.inf
+    if len(op.axes) > 1 and op.axes[0].dilation > 4:  # Its pieces would be too tall to stay in cache.
+        return math.inf
+    dense = tiles.correlation(op, role)
+    # Its many small products run below full speed, and groups add two transposes.
+    return op.batch * tiles.cost(dense, tiles.best(dense)) * _PRODUCT * (1.25 if op.groups == 1 else 2) + _STEPS
+
+
+def _fft(op: Conv, role: str) -> float:
+    kernels = op.filters * op.group_channels
+    planes = op.batch * (op.channels + op.filters) + kernels
+    return math.prod(fft.lengths(op)) * (planes * _SPECTRUM + op.batch * kernels * 3 * _COPY) + _STEPS

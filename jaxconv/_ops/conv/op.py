@@ -62,8 +62,8 @@ class Conv(Op):
         return self.replace(channels=self.filters, filters=self.channels, axes=axes)
 
     def flip(self, weight: jax.Array) -> jax.Array:
-        weight = split_axis(weight, 0, self.groups, self.group_filters).swapaxes(1, 2)
-        return jnp.flip(merge_axes(weight, 0), range(2, 2 + len(self.axes)))
+        weight = weight.reshape(self.groups, self.group_filters, self.group_channels, self.taps)
+        return weight.swapaxes(1, 2)[..., ::-1].reshape(self.flipped().shape("weight"))
 
     def shape(self, slot: str) -> tuple[int, ...]:
         if slot == "weight":

@@ -18,7 +18,7 @@ from jaxconv._ops.staging import materialized
 from jaxconv._ops.windows import pad_axes
 
 import os
-BUDGET = int(os.environ.get("BUDGET", 15)) * 2**20
+BUDGET = int(os.environ.get("BUDGET", 13)) * 2**20
 
 
 def fitting(op: Conv, cells: float, most: float = math.inf, row_multiple: int = 1) -> Conv:
@@ -49,7 +49,10 @@ def fitting(op: Conv, cells: float, most: float = math.inf, row_multiple: int = 
 
 
 def in_pieces(op: Conv, piece: Conv, role: str, run: Callable[..., jax.Array], *operands: jax.Array) -> jax.Array:
-    """Compute `role` by calling `run(piece, *slices of the operands)` in a loop."""
+    """Compute `role` by calling `run(piece, *slices of the operands)` in a loop.
+
+    A weight operand may come in any form whose first axis runs through the groups.
+    """
     if piece == op:
         return run(op, *operands)
     takes, gives, *_ = op.roles[role]
@@ -59,7 +62,6 @@ def in_pieces(op: Conv, piece: Conv, role: str, run: Callable[..., jax.Array], *
     counts = list(map(ceil_div, wholes, parts))
     adds = role == "weight_grad" or (role == "input_grad" and banded)
     margins = [(axis.before, axis.overhang)] if banded else []
-    operands = tuple(pad_axes(x, time, margins) if s == "input" else x for s, x in zip(takes, operands))
 
     def corner(slot: str, group: Any, sample: Any, row: Any) -> list[Any]:
         at = [jnp.zeros_like(row)] * (len(op.axes) + 2)
@@ -71,6 +73,10 @@ def in_pieces(op: Conv, piece: Conv, role: str, run: Callable[..., jax.Array], *
         return at
 
     def cut(slot: str, x: jax.Array, starts: list[Any], overlaps: list[Any]) -> jax.Array:
+        if slot == "weight":
+            rows = len(x) // op.groups
+            return jax.lax.dynamic_slice_in_dim(x, starts[0] * rows, piece.groups * rows)
+        x = pad_axes(x, time, margins) if slot == "input" else x  # Fuses into the slice.
         x = _slice(x, corner(slot, *starts), piece.shape(slot))
         if slot == "output" and adds:  # Leave out what the previous piece has added.
             dims, repeated = (op.channel_axis, 0, time), corner(slot, *overlaps)

@@ -8,7 +8,6 @@ import jax
 import jax.numpy as jnp
 
 from jaxconv._ops.conv.guard import guarded
-from jaxconv._ops.conv.lowerings import matmul
 from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.conv.pieces import fitting, in_pieces
 from jaxconv._ops.op import merge_axes, split_axis
@@ -70,16 +69,16 @@ def _run(role: str, run: Callable[..., jax.Array], op: Conv, *operands: jax.Arra
     return in_pieces(op, fitting(op, planes * math.prod(lengths(op))), role, run, *operands)
 
 
-@guarded(matmul)
+@guarded
 def forward(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
     return _run("forward", _forward, op, x, weight)
 
 
-@guarded(matmul)
+@guarded
 def input_grad(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
     return _run("forward", _forward, op.flipped(), y, op.flip(weight))
 
 
-@guarded(matmul)
+@guarded
 def weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
     return _run("weight_grad", _weight_grad, op, x, y)

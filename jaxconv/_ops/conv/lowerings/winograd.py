@@ -16,7 +16,6 @@ import numpy as np
 from jaxconv._geometry import Axis
 from jaxconv._ops.conv import pieces, tiles
 from jaxconv._ops.conv.guard import guarded
-from jaxconv._ops.conv.lowerings import lax
 from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.conv.tiles import Tile
 from jaxconv._ops.op import merge_axes, split_axis
@@ -27,7 +26,7 @@ Tiles = tuple[Tile, ...]
 _CELLS, _TAPS, _OUTS = range(3)  # Which of a tile's matrices.
 
 import os
-UBUDGET = int(os.environ.get("UB", 10)) * 2**20
+UBUDGET = int(os.environ.get("UB", 13)) * 2**20
 
 
 def suits(op: Conv) -> bool:
@@ -197,16 +196,16 @@ def _run(role: str, run: Callable[..., jax.Array], op: Conv, *operands: jax.Arra
     return pieces.in_pieces(op, piece, role, functools.partial(run, plan), *operands)
 
 
-@guarded(lax)
+@guarded
 def forward(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
     return _run("forward", _forward, op, x, weight)
 
 
-@guarded(lax)
+@guarded
 def input_grad(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
     return _run("input_grad", _input_grad, op, y, weight)
 
 
-@guarded(lax)
+@guarded
 def weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
     return _run("weight_grad", _weight_grad, op, x, y)

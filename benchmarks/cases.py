@@ -26,6 +26,10 @@ class Case:
     def rank(self):
         return 2 if self.op == "fold" else len(self.input) - 2
 
+    def scaled(self, axis, factor):
+        shape = [n * factor if i == axis else n for i, n in enumerate(self.input)]
+        return dataclasses.replace(self, input=shape)
+
     def operands(self):
         return [data(shape, seed) for seed, shape in enumerate([self.input, self.weight]) if shape]
 
@@ -85,6 +89,7 @@ def add_selection_options(parser):
         "--fresh", type=int, metavar="SEED", help="draw layers around the workloads"
     )
     parser.add_argument("--dtype", default="float32", choices=["float32", "bfloat16", "float64"])
+    parser.add_argument("--scale", type=int, default=1, help="multiply each batch by this")
     parser.add_argument("--channel-last", action="store_true")
 
 
@@ -98,4 +103,4 @@ def selected(options):
     if options.name:
         cases = [case for case in cases if any(part in case.name for part in options.name)]
     variant = {"dtype": options.dtype, "channel_last": options.channel_last}
-    return [dataclasses.replace(case, **variant) for case in cases]
+    return [dataclasses.replace(case.scaled(0, options.scale), **variant) for case in cases]

@@ -55,7 +55,9 @@ def main():
         print(case.name, case.input, case.weight or "")
         for op, role, operands in steps(case):
             pick = lower.select(op, role, platform)
-            names = [name for name in lower.suitable(op) if name == pick or name not in options.skip]
+            names = [
+                name for name in lower.suitable(op) if name == pick or name not in options.skip
+            ]
             times = compare([op.replace(lowering=name) for name in names], role, operands)
             cells = [f"{'*' * (name == pick)}{name} {ms:.3g}" for name, ms in zip(names, times)]
             print(f"  {role:12}", *(cell.ljust(16) for cell in cells), flush=True)

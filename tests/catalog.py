@@ -53,6 +53,9 @@ FAMILIES = {
 }  # fmt: skip
 
 
+_DENSE = _entry(J.conv2d, (2, 8, 6), (3, 2, 3, 2), (3,), padding=(1, 0), stride=(1, 2))
+
+
 def _forced(family, kind):
     for name in CHOOSERS[kind].LOWERINGS:
         entry = FAMILIES[family].using(name)
@@ -69,8 +72,9 @@ def _forced(family, kind):
 ENTRIES = dict(FAMILIES)
 for _family, _kind in {"conv": Conv, "unfold": Patches, "max": Pool, "adaptive": Pool}.items():
     ENTRIES.update(_forced(_family, _kind))
+ENTRIES["dense_conv-nhwc"] = _DENSE.using("nhwc")
 
 
 def base(name):
     """The entry that an entry's results are checked against: its family on the lax lowering."""
-    return FAMILIES[name.partition("-")[0]].using("lax")
+    return (FAMILIES | {"dense_conv": _DENSE})[name.partition("-")[0]].using("lax")

@@ -28,7 +28,11 @@ _MEANINGS = {
 
 
 class Plan(NamedTuple):
-    """The lowerings of one op: for its result, and for its input's and weight's gradients."""
+    """The lowerings of one op: for its result, and for its input's and weight's gradients.
+
+    >>> jaxconv.explain(nn.MaxPool1D(2), jnp.ones((4, 6, 16)), platform="tpu")
+    [Plan(op='max_pool', input=(4, 6, 16), forward='lax', input_grad='lax', weight_grad=None)]
+    """
 
     op: str
     input: tuple[int, ...]

@@ -16,6 +16,7 @@ from jax.sharding import AbstractMesh, PartitionSpec
 
 from jaxconv._engine import lower
 from jaxconv._ops.op import Op
+from jaxconv._ops.staging import Target, targeting
 
 window_p = Primitive("jaxconv")
 
@@ -105,7 +106,12 @@ def _lower(platform: str, context: Any, *operands: Any, op: Op, role: str) -> An
     def plain(types: Sequence[Any]) -> list[Any]:
         return [jax.core.ShapedArray(t.shape, t.dtype) for t in types]
 
-    with jax.sharding.use_abstract_mesh(AbstractMesh((), ())), jax.disable_jit(False):
+    portable = sharded or context.module_context.lowering_parameters.for_export
+    with (
+        jax.sharding.use_abstract_mesh(AbstractMesh((), ())),
+        jax.disable_jit(False),
+        targeting(Target(platform == "cpu", portable)),
+    ):
         bare = context.replace(avals_in=plain(context.avals_in), avals_out=plain(context.avals_out))
         return mlir.lower_fun(run, multiple_results=False)(bare, *operands)
 

@@ -49,6 +49,20 @@ class MaxPool1D(_MaxPool):
 
     _function, _rank = max_pool1d, 1
 
+    def __init__(
+        self,
+        kernel_size: Size,
+        stride: Size | None = None,
+        padding: Padding = 0,
+        return_mask: bool = False,
+        ceil_mode: bool = False,
+        *,
+        data_format: str = "NCL",
+        dilation: Size = 1,
+        lowering: str | None = None,
+    ) -> None:
+        self._configure_pool(locals())
+
 
 @public
 class MaxPool2D(_MaxPool):

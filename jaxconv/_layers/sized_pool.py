@@ -94,6 +94,11 @@ class AdaptiveAvgPool1D(_AdaptiveAvgPool):
 
     _function, _rank = adaptive_avg_pool1d, 1
 
+    def __init__(
+        self, output_size: OutputSize, *, data_format: str = "NCL", lowering: str | None = None
+    ) -> None:
+        self._configure_pool(locals())
+
 
 @public
 class AdaptiveAvgPool2D(_AdaptiveAvgPool):

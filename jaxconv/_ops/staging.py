@@ -1,13 +1,34 @@
-"""Control over what XLA's CPU backend fuses."""
+"""Control over what XLA's CPU backend fuses. On other backends these do nothing special."""
 
+import contextlib
+import contextvars
 import functools
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax.experimental.layout import Layout, with_layout_constraint
+
+
+class Target(NamedTuple):
+    """What a lowering is being traced for."""
+
+    cpu: bool
+    portable: bool  # To be exported or partitioned, which rules out layout constraints.
+
+
+target = contextvars.ContextVar[Target]("target")
+
+
+@contextlib.contextmanager
+def targeting(value: Target) -> Iterator[None]:
+    token = target.set(value)
+    try:
+        yield
+    finally:
+        target.reset(token)
 
 
 def materialized(function: Callable[..., Any], *operands: Any) -> Any:
@@ -17,21 +38,25 @@ def materialized(function: Callable[..., Any], *operands: Any) -> Any:
     into a division, and a producer fused into several taps is computed once for each.
     `optimization_barrier` is removed before CPU fusion, but a branch that it hides is not.
     """
-
-    def never(*_: Any) -> Any:
-        return jax.tree.map(lambda result: jnp.zeros(result.shape, result.dtype), results)
+    if not target.get().cpu:
+        return function(*operands)
 
     @jax.jit  # So that it is traced once, for its shapes and for the branch.
     def always(*operands: Any) -> Any:
-        # Left free, XLA turns a transpose at the border into a layout, and then copies.
         return jax.tree.map(_row_major, function(*operands))
+
+    def never(*_: Any) -> Any:
+        return jax.tree.map(lambda result: jnp.zeros(result.shape, result.dtype), results)
 
     results = always.eval_shape(*operands)
     return jax.lax.cond(jax.lax.optimization_barrier(jnp.array(True)), always, never, *operands)
 
 
 def _row_major(x: jax.Array) -> jax.Array:
-    return with_layout_constraint(x, Layout(tuple(range(x.ndim)))) if x.ndim > 1 else x
+    """Left free, XLA turns a transpose that ends a branch into a layout, and then copies."""
+    if target.get().portable or x.ndim < 2:
+        return x
+    return with_layout_constraint(x, Layout(tuple(range(x.ndim))))
 
 
 def moved(x: jax.Array, source: int, destination: int) -> jax.Array:
@@ -43,6 +68,6 @@ def moved(x: jax.Array, source: int, destination: int) -> jax.Array:
     source, destination = source % x.ndim, destination % x.ndim
     crossed = x.shape[source + 1 : destination + 1] + x.shape[destination:source]
     move = functools.partial(jnp.moveaxis, source=source, destination=destination)
-    if source == destination or x.shape[source] == 1 or math.prod(crossed) == 1:
+    if x.shape[source] == 1 or math.prod(crossed) == 1:
         return x.reshape(jax.eval_shape(move, x).shape)
     return materialized(move, x)

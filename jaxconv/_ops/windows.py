@@ -26,7 +26,9 @@ def transposed(linear: Callable[[Any], Any], shape: Sequence[int], y: jax.Array)
     return jax.linear_transpose(linear, jax.ShapeDtypeStruct(shape, y.dtype))(y)[0]
 
 
-def pad_axes(x: jax.Array, first: int, pairs: Sequence[tuple[int, int]], fill: Any = 0) -> jax.Array:
+def pad_axes(
+    x: jax.Array, first: int, pairs: Sequence[tuple[int, int]], fill: Any = 0
+) -> jax.Array:
     """Pad consecutive axes, starting at `first`. Negative amounts crop."""
     config = [(0, 0, 0)] * x.ndim
     config[first : first + len(pairs)] = [(before, after, 0) for before, after in pairs]
@@ -36,15 +38,23 @@ def pad_axes(x: jax.Array, first: int, pairs: Sequence[tuple[int, int]], fill: A
 def pairwise(combine: Callable[[Any, Any], Any], terms: Sequence[Any]) -> Any:
     """Reduce in order, as a balanced tree, so that the steps need not wait for each other."""
     half = len(terms) // 2
-    return combine(pairwise(combine, terms[:half]), pairwise(combine, terms[half:])) if half else terms[0]
+    return (
+        combine(pairwise(combine, terms[:half]), pairwise(combine, terms[half:]))
+        if half
+        else terms[0]
+    )
 
 
-def taps(x: jax.Array, first: int, axes: Sequence[Axis], fill: Any = 0, masked: bool = True) -> list[jax.Array]:
+def taps(
+    x: jax.Array, first: int, axes: Sequence[Axis], fill: Any = 0, masked: bool = True
+) -> list[jax.Array]:
     """For each tap, in row-major order, what it reads in every window. `axes` start at `first`."""
     kernel = [axis.kernel for axis in axes]
     if not masked or math.prod(kernel) > MASKED_TAPS:
         x = pad_axes(x, first, [(axis.before, max(axis.overhang, 0)) for axis in axes], fill)
-        axes = [Axis(n, *axis[1:4]).with_windows(axis.out) for n, axis in zip(x.shape[first:], axes)]
+        axes = [
+            Axis(n, *axis[1:4]).with_windows(axis.out) for n, axis in zip(x.shape[first:], axes)
+        ]
 
     def read(tap: tuple[int, ...]) -> jax.Array:
         cells, pads = [slice(None)] * first, []
@@ -71,7 +81,9 @@ def patches(x: jax.Array, first: int, axes: Sequence[Axis], position: int) -> ja
         return merge_axes(x, position, rank)
 
     # One gather of whole slabs writes each cell once, where a stack of slices would copy it twice.
-    offsets = np.int32(list(np.ndindex(*(a.kernel for a in axes)))) * np.int32([a.dilation for a in axes])
+    offsets = np.int32(list(np.ndindex(*(a.kernel for a in axes)))) * np.int32(
+        [a.dilation for a in axes]
+    )
     slab, strides = list(x.shape), [1] * x.ndim
     for i, axis in enumerate(axes, first):
         slab[i], strides[i] = axis.reach - axis.span + 1, axis.stride
@@ -100,9 +112,11 @@ def overlap_add(
     blocks = [ceil_div(axis.size, axis.stride) for axis in axes]
     kernel, sizes = [axis.kernel for axis in axes], [axis.out for axis in axes]
     # For each axis and tap: how many strides past its window it lands, and in which phase.
-    landings = [[divmod(t * a.dilation - a.before, a.stride) for t in range(a.kernel)] for a in axes]
+    landings = [
+        [divmod(t * a.dilation - a.before, a.stride) for t in range(a.kernel)] for a in axes
+    ]
     margins = [0] * len(axes)
-    if operands and math.prod(len(dict(landing)) for landing in landings) > MASKED_TAPS:
+    if operands:  # Padded once for all terms, they need no masks, which would not vectorise.
         margins = [max(landing[-1][0], 0) for landing in landings]
         ends = [max(n - landing[0][0] - out, 0) for n, landing, out in zip(blocks, landings, sizes)]
         operands = [pad_axes(x, first, list(zip(margins, ends))) for x in operands]
@@ -111,15 +125,25 @@ def overlap_add(
     def shifted(tap: Sequence[int], operands: Sequence[jax.Array]) -> jax.Array:
         value = term(int(np.ravel_multi_index(tap, kernel)), *operands)
         shifts = [landing[t][0] - margin for landing, t, margin in zip(landings, tap, margins)]
-        return pad_axes(value, first, [(k, n - k - size) for k, n, size in zip(shifts, blocks, sizes)])
+        return pad_axes(
+            value, first, [(k, n - k - size) for k, n, size in zip(shifts, blocks, sizes)]
+        )
 
     def interleaved(chosen: Sequence[Sequence[int]], *operands: jax.Array) -> jax.Array:
         i = len(chosen)
         if i == len(axes):
             terms = [shifted(tap, operands) for tap in itertools.product(*chosen)]
-            return pairwise(jax.lax.add, terms) if terms else jnp.zeros_like(shifted([0] * i, operands))
-        phases = [[t for t, (_, p) in enumerate(landings[i]) if p == r] for r in range(axes[i].stride)]
-        return jnp.stack([interleaved([*chosen, taps], *operands) for taps in phases], first + i + 1)
+            return (
+                pairwise(jax.lax.add, terms)
+                if terms
+                else jnp.zeros_like(shifted([0] * i, operands))
+            )
+        phases = [
+            [t for t, (_, p) in enumerate(landings[i]) if p == r] for r in range(axes[i].stride)
+        ]
+        return jnp.stack(
+            [interleaved([*chosen, taps], *operands) for taps in phases], first + i + 1
+        )
 
     x = materialized(functools.partial(interleaved, []), *operands)
     for i in range(len(axes)):
@@ -127,7 +151,9 @@ def overlap_add(
     return pad_axes(x, first, [(0, axis.size - n * axis.stride) for axis, n in zip(axes, blocks)])
 
 
-def overlap_add_patches(columns: jax.Array, first: int, axes: Sequence[Axis], position: int) -> jax.Array:
+def overlap_add_patches(
+    columns: jax.Array, first: int, axes: Sequence[Axis], position: int
+) -> jax.Array:
     """The transpose of `patches`."""
     rank, kernel = len(axes), [axis.kernel for axis in axes]
     if all(axis.tiles for axis in axes):
@@ -135,7 +161,9 @@ def overlap_add_patches(columns: jax.Array, first: int, axes: Sequence[Axis], po
         shape[first : first + rank] = [axis.size for axis in axes]
         return transposed(lambda x: patches(x, first, axes, position), shape, columns)
     if rank == 1 or math.prod(kernel) <= UNROLLED_TAPS:
-        return overlap_add(lambda n: jax.lax.index_in_dim(columns, n, position, False), [], first, axes)
+        return overlap_add(
+            lambda n: jax.lax.index_in_dim(columns, n, position, False), [], first, axes
+        )
     # One axis at a time needs the sum of the kernel's sides in terms, not their product.
     columns = split_axis(columns, position, kernel[0], math.prod(kernel[1:]))
     columns = overlap_add_patches(columns, first + (position <= first), axes[:1], position)

@@ -1,7 +1,7 @@
 """Every lowering, forced in every role, against NumPy on generated geometries."""
 
 import functools
-import math
+import os
 
 import jax
 import jax.numpy as jnp
@@ -19,7 +19,6 @@ from jaxconv._ops.pool.op import Pool
 from tests import reference
 from tests.reference import assert_close, random
 
-import os
 EXAMPLES = int(os.environ.get("JAXCONV_EXAMPLES", 12))  # Raise it for a longer search.
 
 
@@ -36,10 +35,14 @@ def generated(test):
 def draw_window(rng, rank, plain=False):
     """Sizes, and the kernel, stride, padding and dilation as the reference takes them."""
     kernel = rng.integers(1, [0, 13, 6, 4][rank], rank)
-    stride, dilation = (1 + rng.integers(0, 4, rank) * (rng.random() < 0.6 * (not plain)) for _ in "sd")
+    stride, dilation = (
+        1 + rng.integers(0, 4, rank) * (rng.random() < 0.6 * (not plain)) for _ in "sd"
+    )
     stride = kernel if rng.random() < 0.15 and not plain else stride
     pads = rng.integers(0, kernel + 1, (2, rank)).T * (rng.random() < 0.8)
-    sizes = np.maximum(dilation * (kernel - 1) + 1 - pads.sum(1), 1) + rng.integers(0, [0, 40, 14, 7][rank], rank)
+    sizes = np.maximum(dilation * (kernel - 1) + 1 - pads.sum(1), 1) + rng.integers(
+        0, [0, 40, 14, 7][rank], rank
+    )
     return sizes.tolist(), [part.tolist() for part in (kernel, stride, pads, dilation)]
 
 
@@ -79,14 +82,20 @@ def check_conv(x, weight, window, groups, lowering, last=False, tolerance=1e-5):
     cotangent = random(*y.shape, seed=1, dtype=x.dtype)
     got = value_and_gradients(conv, cotangent, x, weight)
     assert_close(got[0], y, tolerance)
-    assert_close(got[1], reference.conv_transpose(cotangent, weight, x.shape[2:], *rest, groups), tolerance)
+    assert_close(
+        got[1], reference.conv_transpose(cotangent, weight, x.shape[2:], *rest, groups), tolerance
+    )
     assert_close(got[2], reference.conv_weight_grad(x, cotangent, *window, groups), tolerance)
 
 
 def draw_conv(rng, lowering):
     sizes, window = draw_window(rng, int(rng.integers(1, 4)), plain=lowering == "fft")
     batch, groups, channels, filters = rng.integers(1, [6, 4, 4, 4]).tolist()
-    x, weight = random(batch, groups * channels, *sizes), random(groups * filters, channels, *window[0])
+    groups = 1 if lowering == "nhwc" else groups
+    x, weight = (
+        random(batch, groups * channels, *sizes),
+        random(groups * filters, channels, *window[0]),
+    )
     return x, weight, window, groups, lowering, rng.random() < 0.4
 
 
@@ -110,7 +119,9 @@ def test_convolutions_in_pieces(lowering, rng):
 def test_unfold_and_fold(lowering, rng):
     sizes, window = draw_window(rng, 2)
     x = random(2, 3, *sizes)
-    options = dict(zip(["kernel_sizes", "strides", "paddings", "dilations"], window), lowering=lowering)
+    options = dict(
+        zip(["kernel_sizes", "strides", "paddings", "dilations"], window), lowering=lowering
+    )
     unfold = channel_first(functools.partial(J.unfold, **options), 2, rng.random() < 0.4)
     want = reference.patches(x, *window)
     columns = random(*want.shape)
@@ -128,7 +139,10 @@ def draw_pool(rng, reduction, regular):
         dilation = dilation if reduction == "max" else [1] * rank
         options = {"kernel_size": kernel, "stride": stride, "padding": pads, "ceil_mode": ceil_mode}
         options |= {"dilation": dilation} if reduction == "max" else {}
-        windows = [reference.regular_windows(*axis, ceil_mode) for axis in zip(sizes, kernel, stride, pads, dilation)]
+        windows = [
+            reference.regular_windows(*axis, ceil_mode)
+            for axis in zip(sizes, kernel, stride, pads, dilation)
+        ]
     elif rank == 1 or rng.random() < 0.3:
         outs = rng.integers(1, np.add(sizes, 3)).tolist()
         name, options = f"adaptive_{reduction}_pool{rank}d", {"output_size": outs}
@@ -138,8 +152,15 @@ def draw_pool(rng, reduction, regular):
         outs = rng.integers(1, np.subtract(sizes, kernel) + 1).tolist()
         kernel = kernel if rng.random() < 0.6 else None
         name = f"fractional_{reduction}_pool{rank}d"
-        options = {"output_size": outs, "kernel_size": kernel, "random_u": jnp.float32(u) if rng.random() < 0.5 else u}
-        windows = [reference.fractional_windows(*axis, u) for axis in zip(sizes, outs, kernel or [None] * rank)]
+        options = {
+            "output_size": outs,
+            "kernel_size": kernel,
+            "random_u": jnp.float32(u) if rng.random() < 0.5 else u,
+        }
+        windows = [
+            reference.fractional_windows(*axis, u)
+            for axis in zip(sizes, outs, kernel or [None] * rank)
+        ]
     return functools.partial(getattr(J, name), **options), sizes, windows
 
 
@@ -180,7 +201,9 @@ def test_max_pools(lowering, regular, rng):
 @generated
 def test_average_pools(lowering, regular, rng):
     function, sizes, windows = draw_pool(rng, "avg", regular)
-    pool = channel_first(functools.partial(function, lowering=lowering), len(sizes), rng.random() < 0.4)
+    pool = channel_first(
+        functools.partial(function, lowering=lowering), len(sizes), rng.random() < 0.4
+    )
     x = random(2, 3, *sizes)
     assume_suited(pool, x)
     want = reference.avg_pool(x, windows)

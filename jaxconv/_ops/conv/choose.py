@@ -10,7 +10,14 @@ from jaxconv._ops.conv import tiles
 from jaxconv._ops.conv.lowerings import fft, lax, matmul, nhwc, shift, winograd
 from jaxconv._ops.conv.op import Conv
 
-LOWERINGS = {"lax": lax, "shift": shift, "matmul": matmul, "nhwc": nhwc, "winograd": winograd, "fft": fft}
+LOWERINGS = {
+    "lax": lax,
+    "shift": shift,
+    "matmul": matmul,
+    "nhwc": nhwc,
+    "winograd": winograd,
+    "fft": fft,
+}
 
 _PRODUCT = 0.0055  # A multiply-add in a matrix product.
 _FUSED = 0.022  # One in a vectorised loop.
@@ -51,7 +58,9 @@ def _matmul(op: Conv, role: str) -> float:
     if op.pointwise and op.groups == 1:
         return _products(op) * _PRODUCT
     if role == "input_grad" and op.flippable:
-        columns = min(columns, _cells(op, "input") * op.taps * op.group_filters // op.group_channels)
+        columns = min(
+            columns, _cells(op, "input") * op.taps * op.group_filters // op.group_channels
+        )
     # Channel-last groups must be transposed apart, and a product's tile is 8 filters at least.
     copies = 2 if op.channel_last else 1
     return columns * (max(op.group_filters, 16) * _PRODUCT + copies * _COPY)
@@ -68,21 +77,33 @@ def _nhwc(op: Conv, role: str) -> float:
         return math.inf
     if role == "weight_grad" and len(op.axes) == 2:
         return math.inf
-    moves = (_cells(op, "input") + _cells(op, "output")) * (role == "weight_grad" or not op.channel_last)
-    return _products(op) * _PRODUCT * (0.95 + 12 / min(op.channels, op.filters)) + (moves + 4 * _cells(op, "weight")) * _COPY
+    moves = (_cells(op, "input") + _cells(op, "output")) * (
+        role == "weight_grad" or not op.channel_last
+    )
+    return (
+        _products(op) * _PRODUCT * (0.95 + 12 / min(op.channels, op.filters))
+        + (moves + 4 * _cells(op, "weight")) * _COPY
+    )
 
 
 def _winograd(op: Conv, role: str) -> float:
     if op.taps == 1 or min(op.group_channels, op.group_filters) < 16:
         return math.inf
-    if len(op.axes) > 1 and op.axes[0].dilation > 4:  # Its pieces would be too tall to stay in cache.
+    if (
+        len(op.axes) > 1 and op.axes[0].dilation > 4
+    ):  # Its pieces would be too tall to stay in cache.
         return math.inf
     dense = tiles.correlation(op, role)
     # Its many small products run below full speed, and groups add two transposes.
-    return op.batch * tiles.cost(dense, tiles.best(dense)) * _PRODUCT * (1.25 if op.groups == 1 else 2) + _STEPS
+    return (
+        op.batch * tiles.cost(dense, tiles.best(dense)) * _PRODUCT * (1.25 if op.groups == 1 else 2)
+        + _STEPS
+    )
 
 
 def _fft(op: Conv, role: str) -> float:
     kernels = op.filters * op.group_channels
     planes = op.batch * (op.channels + op.filters) + kernels
-    return math.prod(fft.lengths(op)) * (planes * _SPECTRUM + op.batch * kernels * 3 * _COPY) + _STEPS
+    return (
+        math.prod(fft.lengths(op)) * (planes * _SPECTRUM + op.batch * kernels * 3 * _COPY) + _STEPS
+    )

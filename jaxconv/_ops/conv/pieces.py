@@ -14,11 +14,12 @@ import jax.numpy as jnp
 from jaxconv._geometry import Axis, ceil_div
 from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.op import merge_axes
-from jaxconv._ops.staging import materialized
+from jaxconv._ops.staging import materialized, target
 from jaxconv._ops.windows import pad_axes
 
-import os
-BUDGET = int(os.environ.get("BUDGET", 13)) * 2**20
+# The bytes of temporaries that a piece may have. Accelerators need only stay within their memory.
+BUDGET = 13 * 2**20
+_ACCELERATOR_BUDGET = 2**30
 
 
 def fitting(op: Conv, cells: float, most: float = math.inf, row_multiple: int = 1) -> Conv:
@@ -26,7 +27,8 @@ def fitting(op: Conv, cells: float, most: float = math.inf, row_multiple: int = 
 
     The groups are cut first, then the batch, then the rows of the first spatial axis.
     """
-    excess = min(cells * op.dtype.itemsize / BUDGET, most) if op.divisible else 0
+    budget = BUDGET if target.get().cpu else _ACCELERATOR_BUDGET
+    excess = min(cells * op.dtype.itemsize / budget, most) if op.divisible else 0
     if excess <= 1:
         return op
 
@@ -45,10 +47,14 @@ def fitting(op: Conv, cells: float, most: float = math.inf, row_multiple: int = 
     if (rows := cut(axis.out, row_multiple)) < axis.out:
         axis = Axis((rows - 1) * axis.stride + axis.span, axis.kernel, axis.stride, axis.dilation)
     channels, filters = groups * op.group_channels, groups * op.group_filters
-    return op.replace(batch=batch, groups=groups, channels=channels, filters=filters, axes=(axis, *op.axes[1:]))
+    return op.replace(
+        batch=batch, groups=groups, channels=channels, filters=filters, axes=(axis, *op.axes[1:])
+    )
 
 
-def in_pieces(op: Conv, piece: Conv, role: str, run: Callable[..., jax.Array], *operands: jax.Array) -> jax.Array:
+def in_pieces(
+    op: Conv, piece: Conv, role: str, run: Callable[..., jax.Array], *operands: jax.Array
+) -> jax.Array:
     """Compute `role` by calling `run(piece, *slices of the operands)` in a loop.
 
     A weight operand may come in any form whose first axis runs through the groups.
@@ -69,7 +75,9 @@ def in_pieces(op: Conv, piece: Conv, role: str, run: Callable[..., jax.Array], *
             at[0] = group * op.group_filters
         else:
             at[0], at[time] = sample, row * axis.stride if slot == "input" else row
-            at[op.channel_axis] = group * (op.group_channels if slot == "input" else op.group_filters)
+            at[op.channel_axis] = group * (
+                op.group_channels if slot == "input" else op.group_filters
+            )
         return at
 
     def cut(slot: str, x: jax.Array, starts: list[Any], overlaps: list[Any]) -> jax.Array:

@@ -88,7 +88,10 @@ def correlation(op: Conv, role: str) -> Conv:
     """The stride-1 convolution that does a role's work, with a stride's phases as more channels."""
     phases, axes = math.prod(axis.stride for axis in op.axes), []
     for axis in op.axes:
-        taps, (skipped, before) = ceil_div(axis.kernel, axis.stride), divmod(axis.before, axis.stride)
+        taps, (skipped, before) = (
+            ceil_div(axis.kernel, axis.stride),
+            divmod(axis.before, axis.stride),
+        )
         if role == "input_grad":
             backward = Axis(axis.out, taps, 1, axis.dilation, (taps - 1) * axis.dilation - skipped)
             axes.append(backward.with_windows(ceil_div(axis.size + before, axis.stride)))
@@ -117,7 +120,9 @@ def cost(op: Conv, tiles: tuple[Tile, ...]) -> float:
         return total
 
     depth = op.group_channels
-    points, cells, outs = (math.prod(getattr(t, n) for t in tiles) for n in ("points", "cells", "outs"))
+    points, cells, outs = (
+        math.prod(getattr(t, n) for t in tiles) for n in ("points", "cells", "outs")
+    )
     per_tile = (
         points * depth * op.group_filters
         + depth * (cells * PASS + transform("cells"))

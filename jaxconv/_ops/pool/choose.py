@@ -5,7 +5,6 @@ The figures are from `python -m benchmarks.lowerings` on two Zen 5 cores.
 
 import math
 
-from jaxconv._geometry import ceil_div
 from jaxconv._ops.pool.lowerings import gather, lax, slices
 from jaxconv._ops.pool.op import Pool
 

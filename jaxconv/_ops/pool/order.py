@@ -23,7 +23,7 @@ def attains(value: jax.Array, maximum: jax.Array) -> jax.Array:
     Where the maximum is NaN, every number is capped below the bar and only NaN is not.
     """
     is_nan = maximum != maximum
-    cap, bar = (jnp.where(is_nan, maximum.dtype.type(n), maximum) for n in (0, 1))
+    cap, bar = (jax.lax.select(is_nan, jax.lax.full_like(maximum, n), maximum) for n in (0, 1))
     return ~(jax.lax.min(value, cap) < bar)
 
 
@@ -32,5 +32,8 @@ def first_attaining(
 ) -> jax.Array:
     """The least number among those of a window's values that are its maximum."""
     never = dtype.type(np.iinfo(dtype).max)
-    held = [jnp.where(attains(v, maximum), jnp.asarray(n, dtype), never) for v, n in zip(values, numbers)]
+    held = [
+        jnp.where(attains(v, maximum), jnp.asarray(n, dtype), never)
+        for v, n in zip(values, numbers)
+    ]
     return pairwise(jax.lax.min, held)

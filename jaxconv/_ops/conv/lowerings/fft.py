@@ -1,6 +1,5 @@
 """A product of spectra, whose cost does not grow with the kernel."""
 
-import functools
 import math
 from collections.abc import Callable, Sequence
 
@@ -26,14 +25,20 @@ def _fast_length(least: int) -> int:
 
 def lengths(op: Conv) -> list[int]:
     """The transforms are circular, so one run of zeros pads both ends of an axis."""
-    return [_fast_length(max(a.size + max(a.before, a.overhang, 0), a.kernel, a.out)) for a in op.axes]
+    return [
+        _fast_length(max(a.size + max(a.before, a.overhang, 0), a.kernel, a.out)) for a in op.axes
+    ]
 
 
 def _spectrum(op: Conv, x: jax.Array, lead: Sequence[int] = ()) -> jax.Array:
     """Of the last axes, after `lead` zeros."""
     lead = lead or [0] * len(op.axes)
     first = x.ndim - len(op.axes)
-    x = pad_axes(x, first, [(low, n - size - low) for low, n, size in zip(lead, lengths(op), x.shape[first:])])
+    x = pad_axes(
+        x,
+        first,
+        [(low, n - size - low) for low, n, size in zip(lead, lengths(op), x.shape[first:])],
+    )
     return (jnp.fft.fftn if jnp.iscomplexobj(x) else jnp.fft.rfftn)(x, axes=range(first, x.ndim))
 
 

@@ -11,9 +11,6 @@ from jaxconv._ops.op import merge_axes
 from jaxconv._ops.staging import moved
 from jaxconv._ops.windows import UNROLLED_TAPS, overlap_add_patches, patches
 
-import os
-LEAST = int(os.environ.get("LEAST", 512))
-
 
 def suits(op: Conv) -> bool:
     # A strided input gradient unrolls its overlaps.
@@ -23,7 +20,7 @@ def suits(op: Conv) -> bool:
 
 def _merges_batch(op: Conv) -> bool:
     """Whether samples share a product, as small maps must to fill the kernel's tiles."""
-    return op.divisible and math.prod(op.outs) < LEAST
+    return op.divisible and math.prod(op.outs) < 512
 
 
 def _columns(op: Conv, x: jax.Array) -> jax.Array:
@@ -40,13 +37,17 @@ def _columns(op: Conv, x: jax.Array) -> jax.Array:
 
 def _from_columns(op: Conv, columns: jax.Array) -> jax.Array:
     if op.channel_last:
-        columns = columns.reshape(op.groups, op.batch * math.prod(op.outs) * op.taps, op.group_channels)
+        columns = columns.reshape(
+            op.groups, op.batch * math.prod(op.outs) * op.taps, op.group_channels
+        )
         columns = moved(columns, 0, 1).reshape(op.batch, *op.outs, op.taps, op.channels)
         return overlap_add_patches(columns, 1, op.axes, op.channel_axis)
     if _merges_batch(op):
         columns = columns.reshape(op.channels, op.taps, op.batch, *op.outs)
         return moved(overlap_add_patches(columns, 2, op.axes, 1), 0, 1)
-    return overlap_add_patches(columns.reshape(op.batch, op.channels, op.taps, *op.outs), 2, op.axes, 2)
+    return overlap_add_patches(
+        columns.reshape(op.batch, op.channels, op.taps, *op.outs), 2, op.axes, 2
+    )
 
 
 def _matrices(op: Conv, weight: jax.Array, transpose: bool) -> jax.Array:
@@ -78,7 +79,11 @@ def _weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
         weight = jnp.matmul(moved(rows, 1, 2), columns, precision=op.precision)
         return moved(weight.reshape(op.filters, *op.kernel, op.group_channels), -1, 1)
     weights = jnp.matmul(rows, columns.mT, precision=op.precision)
-    return weights.reshape(weights.shape[0] // op.groups, math.prod(op.shape("weight"))).sum(0).reshape(op.shape("weight"))
+    return (
+        weights.reshape(weights.shape[0] // op.groups, math.prod(op.shape("weight")))
+        .sum(0)
+        .reshape(op.shape("weight"))
+    )
 
 
 def _run(role: str, op: Conv, a: jax.Array, b: jax.Array) -> jax.Array:
@@ -88,7 +93,9 @@ def _run(role: str, op: Conv, a: jax.Array, b: jax.Array) -> jax.Array:
         return run(op, a, b)
     cells = op.batch * math.prod(op.outs)
     # Each piece packs the weights again, which its cells must repay.
-    piece = fitting(op, cells * (op.channels * op.taps + op.filters), max(cells // 128, 1) * op.groups)
+    piece = fitting(
+        op, cells * (op.channels * op.taps + op.filters), max(cells // 128, 1) * op.groups
+    )
     return in_pieces(op, piece, role, run, a, b)
 
 

@@ -19,7 +19,9 @@ def suits(op: Conv) -> bool:
     return op.groups == 1
 
 
-def _convolve(op: Conv, x: jax.Array, kernel: jax.Array, axes: Sequence[Axis], holes: Any = None) -> jax.Array:
+def _convolve(
+    op: Conv, x: jax.Array, kernel: jax.Array, axes: Sequence[Axis], holes: Any = None
+) -> jax.Array:
     spatial = "DHW"[-len(axes) :]
     return jax.lax.conv_general_dilated(
         x,
@@ -35,7 +37,9 @@ def _convolve(op: Conv, x: jax.Array, kernel: jax.Array, axes: Sequence[Axis], h
 
 def _kernel_first(weight: jax.Array) -> jax.Array:
     """[a, b, *kernel] to [*kernel, a, b]."""
-    return moved(weight.reshape(weight.shape[0] * weight.shape[1], -1), 1, 0).reshape(*weight.shape[2:], *weight.shape[:2])
+    return moved(weight.reshape(weight.shape[0] * weight.shape[1], -1), 1, 0).reshape(
+        *weight.shape[2:], *weight.shape[:2]
+    )
 
 
 def forward(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
@@ -45,16 +49,22 @@ def forward(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
 
 def input_grad(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
     axes = [
-        Axis((a.out - 1) * a.stride + 1, a.kernel, 1, a.dilation, a.span - 1 - a.before).with_windows(a.size)
+        Axis(
+            (a.out - 1) * a.stride + 1, a.kernel, 1, a.dilation, a.span - 1 - a.before
+        ).with_windows(a.size)
         for a in op.axes
     ]
     kernel, holes = jnp.flip(_kernel_first(weight), range(len(axes))), [a.stride for a in op.axes]
-    return moved(_convolve(op, moved(y, op.channel_axis, -1), kernel, axes, holes), -1, op.channel_axis)
+    return moved(
+        _convolve(op, moved(y, op.channel_axis, -1), kernel, axes, holes), -1, op.channel_axis
+    )
 
 
 def weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
     # The output's gradient is the kernel, the samples are the channels, and the taps are windows.
-    axes = [Axis(a.size, a.out, a.dilation, a.stride, a.before).with_windows(a.kernel) for a in op.axes]
+    axes = [
+        Axis(a.size, a.out, a.dilation, a.stride, a.before).with_windows(a.kernel) for a in op.axes
+    ]
     x = moved(moved(x, op.channel_axis, 0), 1, -1)
     y = moved(moved(y, op.channel_axis, -1), 0, -2)
     return moved(_convolve(op, x, y, axes), -1, 0)

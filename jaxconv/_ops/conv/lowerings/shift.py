@@ -3,13 +3,17 @@
 import jax
 import jax.numpy as jnp
 
+from jaxconv._geometry import ceil_div, is_static
 from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.op import merge_axes, split_axis
 from jaxconv._ops.staging import materialized
-from jaxconv._ops.windows import overlap_add, pairwise, taps
+from jaxconv._ops.windows import overlap_add, pad_axes, pairwise, taps
 
 # Each term costs about 3 ms of compilation.
 _MOST_TERMS = 128
+
+# A running float32 sum of this many positive terms is good to 1e-6.
+_LONGEST_RUN = 4096
 
 
 def suits(op: Conv) -> bool:
@@ -36,7 +40,9 @@ def _factor(op: Conv, weights: jax.Array) -> jax.Array:
 
 def _split_weight(op: Conv, weight: jax.Array) -> jax.Array:
     """[taps, groups, filters, channels]"""
-    return jnp.moveaxis(weight.reshape(op.groups, op.group_filters, op.group_channels, op.taps), 3, 0)
+    return jnp.moveaxis(
+        weight.reshape(op.groups, op.group_filters, op.group_channels, op.taps), 3, 0
+    )
 
 
 def forward(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
@@ -44,7 +50,9 @@ def forward(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
         terms = [
             tap * _factor(op, weight[t, :, :, c])
             for c, channel in enumerate(_members(op, x))
-            for t, tap in enumerate(taps(channel, _first(op), op.axes, masked=op.group_channels == 1))
+            for t, tap in enumerate(
+                taps(channel, _first(op), op.axes, masked=op.group_channels == 1)
+            )
         ]
         return pairwise(jax.lax.add, terms)
 
@@ -57,18 +65,36 @@ def input_grad(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
     weight = _split_weight(op, weight)
 
     def term(t: int, *filters: jax.Array) -> jax.Array:
-        return pairwise(jax.lax.add, [y * _factor(op, weight[t, :, f]) for f, y in enumerate(filters)])
+        return pairwise(
+            jax.lax.add, [y * _factor(op, weight[t, :, f]) for f, y in enumerate(filters)]
+        )
 
     return merge_axes(overlap_add(term, _members(op, y), _first(op), op.axes), op.channel_axis)
 
 
 def weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
+    first, last = _first(op), _first(op) + len(op.axes) - 1
+    # XLA adds a reduction's terms one after another, so long ones go in runs, summed afterwards.
+    runs = ceil_div(op.outs[-1], _LONGEST_RUN)
+    length = ceil_div(op.outs[-1], runs)
+    within, cells = [last + 1], length
+    for axis, size in reversed(
+        [(0, op.batch), *zip(range(first, last + 1), [*op.outs[:-1], runs])]
+    ):
+        if is_static(size) and (axis or op.divisible) and cells * size <= _LONGEST_RUN:
+            within, cells = [axis, *within], cells * size
+
     def sums(x: jax.Array, y: jax.Array) -> list[jax.Array]:
         y = split_axis(y, op.channel_axis, op.groups, op.group_filters)
-        terms = [tap * y for c in _members(op, x) for tap in taps(c, _first(op), op.axes)]
-        over = (0, *range(_first(op), _first(op) + len(op.axes)))
+        terms = [tap * y for channel in _members(op, x) for tap in taps(channel, first, op.axes)]
+        terms = [pad_axes(term, last, [(0, runs * length - op.outs[-1])]) for term in terms]
+        terms = [split_axis(term, last, runs, length) for term in terms]
         # One reduction with many results reads the arrays once and stores no product.
         zeros = [jnp.zeros((), y.dtype)] * len(terms)
-        return jax.lax.reduce(terms, zeros, lambda a, b: list(map(jax.lax.add, a, b)), over)
+        return jax.lax.reduce(terms, zeros, lambda a, b: list(map(jax.lax.add, a, b)), within)
 
-    return jnp.stack(materialized(sums, x, y), -1).reshape(op.shape("weight"))
+    left = [axis for axis in range(y.ndim + 2) if axis not in within]
+    across = [1 + i for i, axis in enumerate(left) if axis == 0 or first <= axis <= last]
+    return jnp.moveaxis(jnp.stack(materialized(sums, x, y)).sum(across), 0, -1).reshape(
+        op.shape("weight")
+    )

@@ -7,7 +7,6 @@ the gathers' tables: a stride's phases become more channels, and a dilation inte
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -25,12 +24,11 @@ from jaxconv._ops.windows import pad_axes, transposed
 Tiles = tuple[Tile, ...]
 _CELLS, _TAPS, _OUTS = range(3)  # Which of a tile's matrices.
 
-import os
-UBUDGET = int(os.environ.get("UB", 13)) * 2**20
-
 
 def suits(op: Conv) -> bool:
-    plain = all(1 in (axis.stride, axis.dilation) and axis.stride <= axis.kernel for axis in op.axes)
+    plain = all(
+        1 in (axis.stride, axis.dilation) and axis.stride <= axis.kernel for axis in op.axes
+    )
     return plain and math.prod(op.sizes) < 2**26
 
 
@@ -52,7 +50,9 @@ def _joined(tables: Sequence[np.ndarray], sizes: Sequence[int]) -> np.ndarray:
 
 
 def _input_table(op: Conv, plan: Tiles) -> np.ndarray:
-    return _joined([_table(t, a, t.cells, a.stride, a.before) for t, a in zip(plan, op.axes)], op.sizes)
+    return _joined(
+        [_table(t, a, t.cells, a.stride, a.before) for t, a in zip(plan, op.axes)], op.sizes
+    )
 
 
 def _output_table(op: Conv, plan: Tiles) -> np.ndarray:
@@ -68,7 +68,9 @@ def _backward_tables(op: Conv, plan: Tiles) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _matrix(op: Conv, plan: Sequence[Tile], which: int) -> np.ndarray:
-    return functools.reduce(np.kron, [tiles.matrices(tile)[which] for tile in plan]).astype(op.dtype)
+    return functools.reduce(np.kron, [tiles.matrices(tile)[which] for tile in plan]).astype(
+        op.dtype
+    )
 
 
 def _transform(op: Conv, plan: Tiles, which: int, x: jax.Array, back: bool = False) -> jax.Array:
@@ -91,12 +93,16 @@ def _encode(op: Conv, plan: Tiles, which: int, x: jax.Array, table: np.ndarray) 
         found = jnp.take(rows, table, 1, mode="clip")
         return jnp.where(table[..., None] >= 0, found, 0).swapaxes(0, 1)
 
-    x = _transform(op, plan, which, materialized(gather, rows if op.channel_last else moved(rows, 1, 2)))
+    x = _transform(
+        op, plan, which, materialized(gather, rows if op.channel_last else moved(rows, 1, 2))
+    )
     x = moved(split_axis(x, 4, op.groups, x.shape[4] // op.groups), 4, 1)
     return merge_axes(merge_axes(merge_axes(x, 4), 2), 0)
 
 
-def _decode(op: Conv, plan: Tiles, y: jax.Array, table: np.ndarray, sizes: Sequence[int]) -> jax.Array:
+def _decode(
+    op: Conv, plan: Tiles, y: jax.Array, table: np.ndarray, sizes: Sequence[int]
+) -> jax.Array:
     """Undo `_encode`'s arrangement, for a table that holds each cell at most once."""
     _, count, phases = table.shape
     y = y.reshape(len(y) // op.groups, op.groups, op.batch, count * phases, y.shape[-1] // phases)
@@ -127,7 +133,9 @@ def _by_phase(op: Conv, plan: Tiles, weight: jax.Array) -> jax.Array:
 def _encode_weight(op: Conv, plan: Tiles, weight: jax.Array, flip: bool) -> jax.Array:
     """[points * groups, filters, phases * channels]"""
     matrix, weight = _matrix(op, plan, _TAPS), _by_phase(op, plan, weight)
-    weight = jnp.einsum("pt,frct->pfrc", matrix[:, ::-1] if flip else matrix, weight, precision=op.precision)
+    weight = jnp.einsum(
+        "pt,frct->pfrc", matrix[:, ::-1] if flip else matrix, weight, precision=op.precision
+    )
     return weight.reshape(len(matrix) * op.groups, weight.shape[1] // op.groups, -1)
 
 
@@ -139,17 +147,34 @@ def _decode_weight(op: Conv, plan: Tiles, weight: jax.Array) -> jax.Array:
     return transposed(functools.partial(_by_phase, op, plan), shape, weight)
 
 
-def _in_blocks(op: Conv, plan: Tiles, function: Callable[[jax.Array], jax.Array], x: jax.Array, axis: int, to: int) -> jax.Array:
+def _in_blocks(
+    op: Conv,
+    plan: Tiles,
+    function: Callable[[jax.Array], jax.Array],
+    x: jax.Array,
+    axis: int,
+    to: int,
+) -> jax.Array:
     """Apply `function` to blocks of channels, so that the transformed weights stay small."""
-    cells = math.prod(t.points * a.stride for t, a in zip(plan, op.axes)) * op.filters * op.group_channels
-    least = math.ceil(cells * op.dtype.itemsize / UBUDGET) if op.groups == 1 and op.divisible else 1
+    cells = (
+        math.prod(t.points * a.stride for t, a in zip(plan, op.axes))
+        * op.filters
+        * op.group_channels
+    )
+    least = (
+        math.ceil(cells * op.dtype.itemsize / pieces.BUDGET)
+        if op.groups == 1 and op.divisible
+        else 1
+    )
     blocks = next((n for n in range(least, 4 * least) if x.shape[axis] % n == 0), 1)
     if blocks == 1:
         return function(x)
     size = x.shape[axis] // blocks
 
     def block(i: jax.Array) -> jax.Array:
-        return function(jax.lax.dynamic_slice_in_dim(x, i * size, size, axis, allow_negative_indices=False))
+        return function(
+            jax.lax.dynamic_slice_in_dim(x, i * size, size, axis, allow_negative_indices=False)
+        )
 
     return merge_axes(moved(jax.lax.map(block, jnp.arange(blocks)), 0, to), to)
 
@@ -158,7 +183,9 @@ def _forward(plan: Tiles, op: Conv, x: jax.Array, weight: jax.Array) -> jax.Arra
     x = _encode(op, plan, _CELLS, x, _input_table(op, plan))
 
     def block(weight: jax.Array) -> jax.Array:
-        y = jnp.einsum("ptc,pfc->ptf", x, _encode_weight(op, plan, weight, False), precision=op.precision)
+        y = jnp.einsum(
+            "ptc,pfc->ptf", x, _encode_weight(op, plan, weight, False), precision=op.precision
+        )
         return _decode(op, plan, y, _output_table(op, plan), op.outs)
 
     return _in_blocks(op, plan, block, weight, 0, op.channel_axis)

@@ -2,7 +2,7 @@
 
 import jax
 
-from jaxconv._ops.op import merge_axes, split_axis
+from jaxconv._ops.op import split_axis
 from jaxconv._ops.patches.op import Patches
 from jaxconv._ops.windows import UNROLLED_TAPS, overlap_add_patches, patches
 

@@ -85,7 +85,10 @@ pick = lax.pick
 
 
 def route(op: Pool, y: jax.Array, winner: jax.Array, *bounds: jax.Array) -> jax.Array:
-    if bounds[0].shape[:2] != (1, 1):  # Planes with windows of their own leave nothing to vectorise.
+    if bounds[0].shape[:2] != (
+        1,
+        1,
+    ):  # Planes with windows of their own leave nothing to vectorise.
         return lax.route(op, y, winner, *bounds)
     rank, nobody = len(op.axes), np.iinfo(winner.dtype).max
     tables = []

@@ -27,7 +27,10 @@ def _passes(op: Pool, masked: bool = True) -> list[separable.Pass]:
     def read(i: int, axes: tuple[Axis, ...], x: jax.Array, fill: float) -> list[jax.Array]:
         return taps(x, op.spatial[i], axes, fill, masked and op.taps <= MASKED_TAPS)
 
-    return [(functools.partial(read, i, axes), op.tap_weight(i + len(axes) - 1)) for i, axes in _groups(op)]
+    return [
+        (functools.partial(read, i, axes), op.tap_weight(i + len(axes) - 1))
+        for i, axes in _groups(op)
+    ]
 
 
 def total(op: Pool, x: jax.Array) -> jax.Array:

@@ -1,0 +1,116 @@
+"""The chooser's own picks, at sizes that reach each fast lowering."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxconv as J
+from jaxconv import __main__ as self_check
+from tests import reference
+from tests.reference import random
+from tests.unit.test_conformance import check_conv
+
+pytestmark = pytest.mark.usefixtures("optimised")
+
+# The lowering that the forward pass must get on the CPU; input; weight; stride, padding, dilation.
+LAYERS = [
+    ("shift", (2, 48, 28, 28), (48, 1, 3, 3), 2, 1, 1),
+    ("shift", (2, 32, 30, 30), (32, 1, 7, 7), 1, 3, 1),
+    ("shift", (2, 32, 20, 20), (32, 4, 3, 3), 1, 1, 1),
+    ("matmul", (3, 64, 28, 28), (32, 64, 1, 1), 1, 0, 1),
+    ("matmul", (2, 3, 64, 64), (32, 3, 16, 16), 16, 0, 1),
+    ("matmul", (5, 3, 160, 160), (8, 3, 7, 7), 2, 3, 1),
+    ("nhwc", (1, 32, 4000), (32, 32, 5), 1, 4, 2),
+    ("winograd", (4, 128, 20, 20), (128, 128, 3, 3), 1, 1, 1),
+    ("winograd", (1, 128, 2000), (128, 128, 11), 1, 25, 5),
+    ("winograd", (1, 32, 12, 16, 16), (32, 32, 3, 3, 3), 1, 1, 1),
+    ("fft", (2, 1, 6000), (1, 1, 513), 1, 256, 1),
+    ("fft", (1, 8, 40, 40), (8, 1, 21, 21), 1, 10, 1),
+]
+
+
+def unpack(shape, weight_shape, stride, padding, dilation):
+    rank, groups = len(shape) - 2, shape[1] // weight_shape[1]
+    window = [weight_shape[2:], [stride] * rank, [(padding, padding)] * rank, [dilation] * rank]
+    conv = functools.partial(
+        getattr(J, f"conv{rank}d"), stride=stride, padding=padding, dilation=dilation, groups=groups
+    )
+    return conv, random(*shape), random(*weight_shape), window, groups
+
+
+@pytest.mark.parametrize("layer", LAYERS, ids=str)
+def test_choice_and_accuracy(layer):
+    conv, x, weight, window, groups = unpack(*layer[1:])
+    assert J.explain(conv, x, weight, precision="default", platform="cpu")[0].forward == layer[0]
+    check_conv(x, weight, window, groups, None)
+
+
+@pytest.mark.parametrize("layer", LAYERS, ids=str)
+def test_nan_and_inf_stay_in_their_windows(layer):
+    conv, x, weight, window, groups = unpack(*layer[1:])
+    cotangent = random(*jax.eval_shape(conv, x, weight).shape)
+    for array in (x, cotangent):
+        array.ravel()[[0, array.size // 3, -1]] = np.nan, np.inf, -np.inf
+    y, dx = jax.jit(lambda x: (conv(x, weight), *jax.vjp(conv, x, weight)[1](cotangent)[:1]))(x)
+    with np.errstate(invalid="ignore"):
+        want = reference.conv(x, weight, *window[1:], groups)
+        want_dx = reference.conv_transpose(cotangent, weight, x.shape[2:], *window[1:], groups)
+    np.testing.assert_allclose(y, want, atol=1e-3)
+    np.testing.assert_allclose(dx, want_dx, atol=1e-3)
+
+
+@pytest.mark.parametrize("lowering", ["winograd", "fft"])
+def test_values_near_overflow_stay_finite(lowering):
+    x, weight = random(1, 2, 64) * np.float32(3e38), random(2, 2, 5) / 16
+    want = reference.conv(x, weight, [1], [(0, 0)], [1])
+    reference.assert_close(J.conv1d(x, weight, lowering=lowering), want)
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_winograd_in_blocks_of_filters(stride, monkeypatch):
+    monkeypatch.setattr("jaxconv._ops.conv.pieces.BUDGET", 4096)
+    window = [(4, 4), (stride, stride), [(1, 1)] * 2, (1, 1)]
+    for last in (False, True):
+        check_conv(random(2, 12, 13, 11), random(24, 12, 4, 4), window, 1, "winograd", last)
+
+
+def test_winograd_stays_accurate_with_many_channels():
+    window = [(3, 3), (1, 1), [(1, 1)] * 2, (1, 1)]
+    check_conv(random(1, 2048, 12, 12), random(8, 2048, 3, 3), window, 1, "winograd")
+
+
+def test_weight_gradient_stays_accurate_over_many_cells():
+    x, weight = random(8, 2, 512, 512) + 1, jnp.zeros((2, 1, 3, 3))
+    got = jax.grad(lambda w: (J.conv2d(x, w, padding=1, groups=2) * x).sum())(weight)
+    want = reference.conv_weight_grad(x, x, (3, 3), (1, 1), [(1, 1)] * 2, (1, 1), 2)
+    reference.assert_close(got, want)
+
+
+def test_explain_reports_each_op_and_platform():
+    def network(x, weight):
+        return J.max_pool2d(J.conv2d_transpose(x, weight, stride=2), 2, return_mask=True)
+
+    operands = jax.ShapeDtypeStruct((8, 64, 16, 16), jnp.float32), random(64, 8, 2, 2)
+    assert J.explain(network, *operands, platform="cpu") == [
+        J.Plan("conv_transpose", (8, 64, 16, 16), "matmul", "matmul", "matmul"),
+        J.Plan("max_pool", (8, 8, 32, 32), "slices", "slices", None),
+    ]
+    assert {plan[2:4] for plan in J.explain(network, *operands, platform="tpu")} == {("lax", "lax")}
+    with pytest.raises(ValueError, match=r"explain\(\): platform must be one of"):
+        J.explain(network, *operands, platform="abacus")
+
+
+def test_self_check_fails_on_a_mismatch(monkeypatch, capsys):
+    def broken(x, lowering=None):
+        return J.avg_pool1d(x, 2, lowering=lowering) + (lowering is None)
+
+    monkeypatch.setattr(
+        self_check, "CASES", [("pool", J.avg_pool1d, {"kernel_size": 2}, [(1, 2, 8)])]
+    )
+    assert self_check.main() == 0
+    monkeypatch.setattr(self_check, "CASES", [("pool", broken, {}, [(1, 2, 8)])])
+    assert self_check.main() == 1
+    assert "MISMATCH in: pool" in capsys.readouterr().out

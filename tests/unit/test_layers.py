@@ -1,0 +1,174 @@
+"""Layers as pytrees: initial weights, checkpoints, and training in Optax, Equinox and Flax NNX."""
+
+import copy
+import inspect
+import pickle
+import re
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+from flax import nnx
+
+import jaxconv as J
+from jaxconv import compat, nn
+from tests.reference import random
+
+KEY = jax.random.key(0)
+LAYERS = [getattr(m, name) for m in (nn, compat.nn) for name in m.__all__ if name != "functional"]
+
+
+def required(layer):
+    values = {
+        "in_channels": 2,
+        "out_channels": 4,
+        "norm_type": 2,
+        "output_size": 4,
+        "output_sizes": 4,
+    }
+    parameters = inspect.signature(layer).parameters
+    given = {name: values.get(name, 2) for name, p in parameters.items() if p.default is p.empty}
+    given |= {"output_size": 4} if "Fractional" in layer.__name__ else {}
+    return given | ({"key": KEY} if "key" in parameters else {})
+
+
+@pytest.mark.parametrize("kind", LAYERS)
+def test_every_layer_is_a_pytree_that_validates(kind):
+    layer = kind(**required(kind))
+    paths = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(layer)]
+    assert paths == ([".weight", ".bias"] if "Conv" in kind.__name__ else [])
+    assert re.fullmatch(rf"{kind.__name__}\((\w+=\d,? ?)+\)", repr(layer))
+    for twin in (
+        jax.tree.map(lambda x: x, layer),
+        copy.deepcopy(layer),
+        pickle.loads(pickle.dumps(layer)),
+    ):
+        assert jax.tree.structure(twin) == jax.tree.structure(layer) and repr(twin) == repr(layer)
+    for name in [*required(kind).keys() - {"key"}, "data_format"]:
+        with pytest.raises(ValueError, match=rf"{kind.__name__}\(\): {name} must"):
+            kind(**required(kind) | {name: 0})
+
+
+def test_default_initialisers():
+    def check(values, deviation, bound=None):
+        assert np.std(values) == pytest.approx(deviation, rel=0.1)
+        assert bound is None or 0.95 * bound < np.abs(values).max() <= bound
+
+    layer = nn.Conv2D(16, 512, 3, groups=2, key=KEY)
+    check(layer.weight, (2 / (16 * 9)) ** 0.5)
+    assert layer.weight.shape == (512, 8, 3, 3) and not layer.bias.any()
+    layer, bound = nn.Conv2DTranspose(16, 512, 3, groups=2, key=KEY), (6 / ((16 + 256) * 9)) ** 0.5
+    check(layer.weight, bound / 3**0.5, bound)
+    assert layer.weight.shape == (16, 256, 3, 3) and not layer.bias.any()
+    for kind, fan in [(compat.nn.Conv2d, 8 * 9), (compat.nn.ConvTranspose2d, 256 * 9)]:
+        for values in jax.tree.leaves(kind(16, 512, 3, groups=2, key=KEY)):
+            check(values, (3 * fan) ** -0.5, fan**-0.5)
+
+
+@pytest.mark.parametrize("kind", [nn.Conv2D, nn.Conv2DTranspose])
+@pytest.mark.parametrize(("mode", "fan"), [("fan_in", 16 * 9), ("fan_out", 128 * 9)])
+def test_jax_initialisers_see_the_right_fans(kind, mode, fan):
+    initialiser = jax.nn.initializers.variance_scaling(1, mode, "normal")
+    layer = kind(
+        32, 128, 3, groups=2, weight_attr=initialiser, bias_attr=jax.nn.initializers.ones, key=KEY
+    )
+    assert np.var(layer.weight) == pytest.approx(1 / fan, rel=0.05)
+    assert (layer.bias == 1).all()
+
+
+def test_options():
+    assert nn.Conv1D(2, 2, 1, bias_attr=False, key=KEY).bias is None
+    assert nn.Conv1D(2, 2, 1, bias=False, key=KEY).bias is None
+    layer = compat.nn.Conv1d(
+        2, 2, 1, 2, bias=False, dtype=jnp.bfloat16, activation=jax.nn.relu, key=KEY
+    )
+    assert layer.weight.dtype == jnp.bfloat16 and layer.stride == 2
+    assert (
+        repr(layer)
+        == "Conv1d(in_channels=2, out_channels=2, kernel_size=1, stride=2, activation=relu, bias=False)"
+    )
+    with pytest.raises(ValueError, match="key must be a PRNG key"):
+        nn.Conv1D(2, 2, 1)
+    with pytest.raises(ValueError, match=r"weight_attr must .* shape \(2, 2, 1\)"):
+        nn.Conv1D(2, 2, 1, weight_attr=random(1, 2, 2))
+    with pytest.raises(AttributeError, match="stride is fixed"):
+        layer.stride = 1
+
+
+def test_output_size_in_the_call_replaces_output_padding():
+    layer = nn.Conv1DTranspose(1, 1, 3, 3, output_padding=2, key=KEY)
+    assert [layer(random(1, 4), size).shape[1] for size in (None, 12, 13)] == [14, 12, 13]
+
+
+def test_assignment_loads_a_checkpoint():
+    layer, x, weight, bias = (
+        nn.Conv2D(2, 4, 3, key=KEY),
+        random(1, 2, 5, 5),
+        random(4, 2, 3, 3),
+        random(4),
+    )
+    layer.weight, layer.bias = weight, bias
+    np.testing.assert_allclose(jax.jit(lambda f: f(x))(layer), J.conv2d(x, weight, bias), atol=1e-6)
+    with pytest.raises(
+        ValueError, match=r"weight must have shape \(4, 2, 3, 3\); got \(3, 3, 2, 4\)"
+    ):
+        layer.weight = weight.transpose(2, 3, 1, 0)
+
+
+def test_an_ensemble_of_layers():
+    make, keys, x = lambda key: nn.Conv1D(2, 3, 3, key=key), jax.random.split(KEY, 2), random(2, 8)
+    got = jax.vmap(lambda layer: layer(x))(jax.vmap(make)(keys))
+    np.testing.assert_allclose(got, [make(key)(x) for key in keys], atol=1e-6)
+
+
+X = random(4, 2, 8)
+
+
+def loss(model):
+    return (model(X) ** 2).mean()
+
+
+def assert_trained(before, after):
+    assert loss(after) < loss(before)
+    assert all(
+        (a != b).all() for a, b in zip(jax.tree.leaves(before), jax.tree.leaves(after), strict=True)
+    )
+
+
+def test_optax_moves_the_weights():
+    layer, optimiser = nn.Conv1D(2, 3, 3, key=KEY), optax.adam(0.01)
+    updates, _ = optimiser.update(jax.grad(loss)(layer), optimiser.init(layer))
+    assert_trained(layer, optax.apply_updates(layer, updates))
+
+
+def test_equinox_moves_the_weights():
+    model = eqx.nn.Sequential([nn.Conv1D(2, 3, 3, key=KEY), nn.MaxPool1D(2)])
+    gradients = eqx.filter_jit(eqx.filter_grad(loss))(model)
+    assert_trained(model, eqx.apply_updates(model, jax.tree.map(lambda g: -0.01 * g, gradients)))
+
+
+class Holder(nnx.Module):
+    def __init__(self, layer):
+        self.conv = layer
+
+    def __call__(self, x):
+        return self.conv(x)
+
+
+def test_nnx_moves_the_weights():
+    layer = nn.Conv1D(2, 3, 3, key=KEY)
+    model = Holder(nnx.data(jax.tree.map(nnx.Param, layer)))
+    optimiser = nnx.Optimizer(model, optax.adam(0.01), wrt=nnx.Param)
+    nnx.jit(lambda model, optimiser: optimiser.update(model, nnx.grad(loss)(model)))(
+        model, optimiser
+    )
+    assert_trained(layer, model)
+
+
+def test_nnx_data_alone_freezes_the_weights():
+    """The manual warns of this. Should Flax change, the warning can go."""
+    model = Holder(nnx.data(nn.Conv1D(2, 3, 3, key=KEY)))
+    assert not jax.tree.leaves(nnx.grad(loss)(model))

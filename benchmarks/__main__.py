@@ -44,6 +44,8 @@ def measure(workers, case, train, options):
             if sum(taken) < 1e3 * options.rounds * options.seconds * 3:
                 taken += worker.time(options.seconds)
 
+    comparable = [p for p in peers if p in times and (case.in_pytorch or p.library != "torch")]
+
     def distance(worker):
         pairs = zip(results[worker], results[ours])
         return max(np.linalg.norm(a - b) / np.linalg.norm(a) for a, b in pairs)
@@ -53,7 +55,7 @@ def measure(workers, case, train, options):
         "name": case.name,
         "mode": "train" if train else "forward",
         "ms": {w.library: float(np.median(times[w])) if w in times else None for w in workers},
-        "distance": {peer.library: float(distance(peer)) for peer in peers if peer in times},
+        "distance": {peer.library: float(distance(peer)) for peer in comparable},
     }
 
 

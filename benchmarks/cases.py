@@ -26,6 +26,11 @@ class Case:
     def rank(self):
         return 2 if self.op == "fold" else len(self.input) - 2
 
+    @property
+    def in_pytorch(self):
+        """Whether PyTorch has this very op. For a disjoint fractional pool it runs kernel 2."""
+        return self.args.get("kernel_size", 0) is not None
+
     def scaled(self, axis, factor):
         shape = [n * factor if i == axis else n for i, n in enumerate(self.input)]
         return dataclasses.replace(self, input=shape)

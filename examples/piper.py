@@ -1,6 +1,6 @@
 """The HiFi-GAN-style decoder of a Piper voice, on its ONNX weights: `python -m examples.piper`.
 
-onnxruntime turns phonemes into the latent, jaxconv turns that into sound, and a WAV file is written.
+onnxruntime turns phonemes into the latent, and jaxconv turns that into sound in a WAV file.
 """
 
 import argparse

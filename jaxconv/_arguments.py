@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
+import jax.core
+import jax.numpy as jnp
 import numpy as np
 
 from jaxconv._errors import BadTypeError, BadValueError
@@ -91,7 +93,7 @@ def _number(name: str, value: Any, holds: Callable[[float], bool], expected: str
     value = freeze(name, value)
     while isinstance(value, tuple) and len(value) == 1:
         (value,) = value
-    if type(value) not in (int, float) or math.isnan(value) or not holds(value):
+    if not isinstance(value, int | float) or math.isnan(value) or not holds(value):
         raise BadValueError(name, repr(value), expected)
     return value
 
@@ -117,7 +119,7 @@ def ratios(value: Any, rank: int) -> list[float]:
 
 def key(value: Any) -> Any:
     dtype = getattr(value, "dtype", np.dtype(object))
-    if not jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key) and dtype != np.uint32:
+    if not jnp.issubdtype(dtype, jax.dtypes.prng_key) and dtype != np.uint32:
         got = "None" if value is None else f"a value of type {getattr(value, 'dtype', type(value))}"
         raise BadValueError("key", got, "be a PRNG key, such as jax.random.key(0)")
     return value

@@ -41,7 +41,9 @@ def _entry(function, *shapes, linear=True, **options):
 
 FAMILIES = {
     "conv": _entry(J.conv2d, (4, 8, 6), (4, 2, 3, 3), (4,), padding=1, groups=2),
-    "conv_transpose": _entry(J.conv1d_transpose, (4, 8), (4, 2, 4), (4,), stride=2, padding=1, groups=2),
+    "conv_transpose": _entry(
+        J.conv1d_transpose, (4, 8), (4, 2, 4), (4,), stride=2, padding=1, groups=2
+    ),
     "unfold": _entry(J.unfold, kernel_sizes=(3, 2), strides=2, paddings=(1, 0)),
     "fold": _entry(J.fold, (8, 12), output_sizes=(8, 4), kernel_sizes=2, strides=(2, 1)),
     "max": _entry(J.max_pool2d, kernel_size=(3, 2), stride=2, padding=(1, 0), linear=False),
@@ -50,10 +52,7 @@ FAMILIES = {
     "adaptive": _entry(J.adaptive_avg_pool2d, output_size=(6, 4)),
     "fractional": _entry(J.fractional_max_pool2d, output_size=4, random_u=0.4, linear=False),
     "unpool": _entry(_unpool, linear=False),
-}  # fmt: skip
-
-
-_DENSE = _entry(J.conv2d, (2, 8, 6), (3, 2, 3, 2), (3,), padding=(1, 0), stride=(1, 2))
+}
 
 
 def _forced(family, kind):
@@ -72,9 +71,8 @@ def _forced(family, kind):
 ENTRIES = dict(FAMILIES)
 for _family, _kind in {"conv": Conv, "unfold": Patches, "max": Pool, "adaptive": Pool}.items():
     ENTRIES.update(_forced(_family, _kind))
-ENTRIES["dense_conv-nhwc"] = _DENSE.using("nhwc")
 
 
 def base(name):
     """The entry that an entry's results are checked against: its family on the lax lowering."""
-    return (FAMILIES | {"dense_conv": _DENSE})[name.partition("-")[0]].using("lax")
+    return FAMILIES[name.partition("-")[0]].using("lax")

@@ -47,6 +47,6 @@ class PatchLayer(Layer):
     _rank = 2
 
     def _configure_patches(self, arguments: dict[str, Any], *window: Any) -> None:
-        parse.patch_window(*window, self._configure(arguments))
+        parse.patch_window(*window, channel_last=self._configure(arguments))
         for name in arguments.keys() & {"output_sizes", "output_size"}:
             parse.sizes(name, arguments[name], 2)

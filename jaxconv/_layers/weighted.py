@@ -65,7 +65,7 @@ class WeightedLayer(Layer):
         self.weight = make("weight_attr", weight, shape, 0)
         self.bias = None if bias is False else make("bias_attr", bias, (self.out_channels,), 1)
 
-    def _in_jax_layout(self, initialiser: Callable[..., Array]) -> Callable[..., jax.Array]:
+    def _in_jax_layout(self, initialiser: Callable[..., Any]) -> Callable[..., jax.Array]:
         """JAX's initialisers read the fans off a [*kernel, in, out] shape; ours is another."""
 
         def initialise(key: Array, shape: tuple[int, ...], dtype: Any) -> jax.Array:
@@ -93,7 +93,7 @@ class WeightedLayer(Layer):
     def __setattr__(self, name: str, value: Any) -> None:
         # A weight in another framework's layout would often run, and give other numbers.
         if name in ("weight", "bias") and value is not None:
-            wanted = np.shape(vars(self).get(name))
+            wanted = np.shape(vars(self).get(name, 0))
             if wanted and np.shape(value) != wanted:
                 got = np.shape(value)
                 raise ValueError(

@@ -14,7 +14,7 @@ from jaxconv._geometry import Axis, ceil_div
 from jaxconv._ops.op import merge_axes, split_axis
 from jaxconv._ops.staging import materialized
 
-# Up to this many taps, masking each one's edge beats a padded copy. Past it, LLVM stops vectorising.
+# Up to this many taps, masking each one's edge beats a padded copy. Past it, nothing vectorises.
 MASKED_TAPS = 9
 
 # Each unrolled tap costs about 3 ms of compilation.
@@ -71,7 +71,7 @@ def taps(
 
 
 def patches(x: jax.Array, first: int, axes: Sequence[Axis], position: int) -> jax.Array:
-    """All taps in one array, along a new axis at `position`, which is not among the spatial ones."""
+    """All taps in one array, along a new axis at `position`, outside the spatial ones."""
     rank = len(axes)
     x = pad_axes(x, first, [(axis.before, axis.overhang) for axis in axes])
     if all(axis.tiles for axis in axes):
@@ -81,9 +81,8 @@ def patches(x: jax.Array, first: int, axes: Sequence[Axis], position: int) -> ja
         return merge_axes(x, position, rank)
 
     # One gather of whole slabs writes each cell once, where a stack of slices would copy it twice.
-    offsets = np.int32(list(np.ndindex(*(a.kernel for a in axes)))) * np.int32(
-        [a.dilation for a in axes]
-    )
+    every_tap = np.array(list(np.ndindex(*(axis.kernel for axis in axes))))
+    offsets = (every_tap * [axis.dilation for axis in axes]).astype(np.int32)
     slab, strides = list(x.shape), [1] * x.ndim
     for i, axis in enumerate(axes, first):
         slab[i], strides[i] = axis.reach - axis.span + 1, axis.stride

@@ -74,7 +74,7 @@ def value_and_gradients(function, cotangent, *operands):
 
 
 def check_conv(x, weight, window, groups, lowering, last=False, tolerance=1e-5):
-    rank, (kernel, *rest) = x.ndim - 2, window
+    rank, rest = x.ndim - 2, window[1:]
     options = dict(zip(["stride", "padding", "dilation"], rest), groups=groups, lowering=lowering)
     conv = channel_first(functools.partial(getattr(J, f"conv{rank}d"), **options), rank, last)
     assume_suited(conv, x, weight)
@@ -91,7 +91,6 @@ def check_conv(x, weight, window, groups, lowering, last=False, tolerance=1e-5):
 def draw_conv(rng, lowering):
     sizes, window = draw_window(rng, int(rng.integers(1, 4)), plain=lowering == "fft")
     batch, groups, channels, filters = rng.integers(1, [6, 4, 4, 4]).tolist()
-    groups = 1 if lowering == "nhwc" else groups
     x, weight = (
         random(batch, groups * channels, *sizes),
         random(groups * filters, channels, *window[0]),

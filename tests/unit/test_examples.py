@@ -29,39 +29,90 @@ ONES, THREE, FIVE = row(1, 1, 1), row(1, 2, 3), row(1, 2, 3, 4, 5)
 SQUARE = jnp.arange(1.0, 5).reshape(1, 1, 2, 2)
 
 CONVOLUTIONS = {
-    "same keeps dilation": (lambda: J.conv1d(FIVE, ONES, padding="Same", dilation=2), [4, 6, 9, 6, 8]),
+    "same keeps dilation": (
+        lambda: J.conv1d(FIVE, ONES, padding="Same", dilation=2),
+        [4, 6, 9, 6, 8],
+    ),
     "same_upper": (lambda: J.conv1d(THREE, row(1, 1), padding="same_upper"), [3, 5, 3]),
     "same_lower": (lambda: J.conv1d(THREE, row(1, 1), padding="SAME_LOWER"), [1, 3, 5]),
     "same strided": (lambda: J.conv1d(FIVE, ONES, stride=2, padding="same"), [3, 9, 9]),
     "causal": (lambda: J.conv1d(FIVE, row(1, 1), padding="causal", dilation=2), [1, 2, 4, 6, 8]),
-    "reflect": (lambda: J.conv1d(THREE, row(1), padding=[2, 1], padding_mode="reflect"), [3, 2, 1, 2, 3, 2]),
-    "replicate": (lambda: J.conv1d(THREE, row(1), padding=1, padding_mode="replicate"), [1, 1, 2, 3, 3]),
-    "circular": (lambda: J.conv1d(THREE, row(1), padding=1, padding_mode="circular"), [3, 1, 2, 3, 1]),
-    "compat valid reflect": (lambda: F.conv1d(THREE, ONES, padding="valid", padding_mode="reflect"), [6]),
-    "activation after bias": (lambda: J.conv1d(THREE, row(1), np.array([-2]), activation=jax.nn.relu), [0, 0, 1]),
+    "reflect": (
+        lambda: J.conv1d(THREE, row(1), padding=[2, 1], padding_mode="reflect"),
+        [3, 2, 1, 2, 3, 2],
+    ),
+    "replicate": (
+        lambda: J.conv1d(THREE, row(1), padding=1, padding_mode="replicate"),
+        [1, 1, 2, 3, 3],
+    ),
+    "circular": (
+        lambda: J.conv1d(THREE, row(1), padding=1, padding_mode="circular"),
+        [3, 1, 2, 3, 1],
+    ),
+    "compat valid reflect": (
+        lambda: F.conv1d(THREE, ONES, padding="valid", padding_mode="reflect"),
+        [6],
+    ),
+    "activation after bias": (
+        lambda: J.conv1d(THREE, row(1), np.array([-2]), activation=jax.nn.relu),
+        [0, 0, 1],
+    ),
     "transposed": (lambda: J.conv1d_transpose(row(1, 2), row(1, 10), stride=2), [1, 10, 2, 20]),
-    "size restores crop": (lambda: J.conv1d_transpose(THREE, THREE, None, 2, 1, output_size=6), [2, 5, 4, 9, 6, 9]),
-    "output_padding below dilation": (lambda: J.conv1d_transpose(row(1, 2), row(1, 10), None, 1, 0, 1, dilation=2), [1, 2, 10, 20, 0]),
+    "size restores crop": (
+        lambda: J.conv1d_transpose(THREE, THREE, None, 2, 1, output_size=6),
+        [2, 5, 4, 9, 6, 9],
+    ),
+    "output_padding below dilation": (
+        lambda: J.conv1d_transpose(row(1, 2), row(1, 10), None, 1, 0, 1, dilation=2),
+        [1, 2, 10, 20, 0],
+    ),
     "transposed same": (lambda: J.conv1d_transpose(THREE, THREE, None, 2, "same"), [2, 5, 4, 9, 6]),
-    "transposed same_upper": (lambda: J.conv1d_transpose(THREE, THREE, None, 2, "same_upper"), [1, 2, 5, 4, 9, 6]),
-    "transposed same_lower": (lambda: J.conv1d_transpose(THREE, THREE, None, 2, "same_lower"), [2, 5, 4, 9, 6, 9]),
-    "short kernel same_upper": (lambda: J.conv1d_transpose(row(1, 2), row(1), None, 2, "same_upper"), [1, 0, 2, 0]),
-    "conv pads top, bottom, left, right": (lambda: J.conv2d(SQUARE, row(1)[None], padding=[0, 1, 0, 0]), [1, 2, 3, 4, 0, 0]),
-    "unfold pads top, left, bottom, right": (lambda: J.unfold(SQUARE, 1, 1, [0, 1, 0, 0]), [0, 1, 2, 0, 3, 4]),
-    "fold pads as unfold": (lambda: J.fold(row(9, 1, 2, 9, 3, 4), 2, 1, 1, [0, 1, 0, 0]), [1, 2, 3, 4]),
+    "transposed same_upper": (
+        lambda: J.conv1d_transpose(THREE, THREE, None, 2, "same_upper"),
+        [1, 2, 5, 4, 9, 6],
+    ),
+    "transposed same_lower": (
+        lambda: J.conv1d_transpose(THREE, THREE, None, 2, "same_lower"),
+        [2, 5, 4, 9, 6, 9],
+    ),
+    "short kernel same_upper": (
+        lambda: J.conv1d_transpose(row(1, 2), row(1), None, 2, "same_upper"),
+        [1, 0, 2, 0],
+    ),
+    "conv pads top, bottom, left, right": (
+        lambda: J.conv2d(SQUARE, row(1)[None], padding=[0, 1, 0, 0]),
+        [1, 2, 3, 4, 0, 0],
+    ),
+    "unfold pads top, left, bottom, right": (
+        lambda: J.unfold(SQUARE, 1, 1, [0, 1, 0, 0]),
+        [0, 1, 2, 0, 3, 4],
+    ),
+    "fold pads as unfold": (
+        lambda: J.fold(row(9, 1, 2, 9, 3, 4), 2, 1, 1, [0, 1, 0, 0]),
+        [1, 2, 3, 4],
+    ),
     "unfold copies inf": (lambda: J.unfold(row(inf, 2), (1, 2)), [inf, 2]),
-}  # fmt: skip
+}
 
 POOLS = {
-    "ceil drops empty window": (lambda **k: J.max_pool1d(FIVE, 2, 2, 1, ceil_mode=True, **k), [1, 3, 5]),
+    "ceil drops empty window": (
+        lambda **k: J.max_pool1d(FIVE, 2, 2, 1, ceil_mode=True, **k),
+        [1, 3, 5],
+    ),
     "mask keeps values": (lambda **k: J.max_pool1d(FIVE, 2, None, "same", True, **k)[0], [2, 4, 5]),
     "dilated max": (lambda **k: J.max_pool1d(row(5, 1, 2, 4), 2, 1, dilation=2, **k), [5, 4]),
     "exclusive": (lambda **k: J.avg_pool1d(THREE, 3, 1, 1, **k), [1.5, 2, 2.5]),
     "compat counts padding": (lambda **k: F.avg_pool1d(THREE, 3, 1, 1, **k), [1, 2, 5 / 3]),
     "each end's padding": (lambda **k: J.avg_pool1d(ONES, 2, 1, [0, 1], False, **k), [1, 1, 0.5]),
-    "divisor": (lambda **k: J.avg_pool2d(SQUARE**0, 2, 2, 1, divisor_override=1, **k), [1, 1, 1, 1]),
+    "divisor": (
+        lambda **k: J.avg_pool2d(SQUARE**0, 2, 2, 1, divisor_override=1, **k),
+        [1, 1, 1, 1],
+    ),
     "ceil past the input": (lambda **k: J.avg_pool1d(row(1, 2), 1, 2, ceil_mode=True, **k), [1]),
-    "overhang not counted": (lambda **k: F.avg_pool1d(row(1, 2, 6), 2, 2, ceil_mode=True, **k), [1.5, 6]),
+    "overhang not counted": (
+        lambda **k: F.avg_pool1d(row(1, 2, 6), 2, 2, ceil_mode=True, **k),
+        [1.5, 6],
+    ),
     "adaptive": (lambda **k: J.adaptive_avg_pool1d(row(1, 2, 6), 2, **k), [1.5, 4]),
     "adaptive grows": (lambda **k: J.adaptive_avg_pool1d(row(1, 3), 3, **k), [1, 2, 3]),
     "lp ceil": (lambda **k: J.lp_pool1d(THREE, 1, 2, ceil_mode=True, **k), [3, 3]),
@@ -69,9 +120,12 @@ POOLS = {
     "lp 2": (lambda **k: J.lp_pool1d(row(3, -4), 2, 2, **k), [5]),
     "lp inf": (lambda **k: J.lp_pool1d(row(3, -4), inf, 2, **k), [4]),
     "lp -inf": (lambda **k: J.lp_pool1d(row(3, -4), -inf, 2, **k), [3]),
-    "fractional edges": (lambda **k: J.fractional_max_pool2d(jnp.arange(1, 10)[None, None], (1, 4), None, 0.8, **k), [3, 5, 7, 9]),
+    "fractional edges": (
+        lambda **k: J.fractional_max_pool2d(jnp.arange(1, 10)[None, None], (1, 4), None, 0.8, **k),
+        [3, 5, 7, 9],
+    ),
     "fractional one window": (lambda **k: J.fractional_max_pool2d(FIVE, 1, (1, 2), 0.8, **k), [2]),
-}  # fmt: skip
+}
 
 either_lowering = pytest.mark.parametrize("lowering", [None, "lax"])
 

@@ -64,7 +64,8 @@ def test_serialized_module_runs_without_jaxconv(tmp_path):
     np.save(tmp_path / "x.npy", x)
     program = (
         "import jax, numpy, sys\n"
-        "y = jax.export.deserialize(bytearray(open('module', 'rb').read())).call(numpy.load('x.npy'))\n"
+        "module = jax.export.deserialize(bytearray(open('module', 'rb').read()))\n"
+        "y = module.call(numpy.load('x.npy'))\n"
         "assert 'jaxconv' not in sys.modules\n"
         "numpy.save('y.npy', y)"
     )

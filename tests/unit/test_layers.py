@@ -86,9 +86,9 @@ def test_options():
         2, 2, 1, 2, bias=False, dtype=jnp.bfloat16, activation=jax.nn.relu, key=KEY
     )
     assert layer.weight.dtype == jnp.bfloat16 and layer.stride == 2
-    assert (
-        repr(layer)
-        == "Conv1d(in_channels=2, out_channels=2, kernel_size=1, stride=2, activation=relu, bias=False)"
+    assert repr(layer) == (
+        "Conv1d(in_channels=2, out_channels=2, kernel_size=1, "
+        "stride=2, activation=relu, bias=False)"
     )
     with pytest.raises(ValueError, match="key must be a PRNG key"):
         nn.Conv1D(2, 2, 1)

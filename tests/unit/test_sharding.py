@@ -38,8 +38,8 @@ def test_batch_sharded_step_gathers_nothing(name, kind):
     with jax.set_mesh(mesh):
         step = jax.jit(lambda *xs: (entry(*xs), grads(entry)(*xs))).lower(*operands).compile()
         y, gradients = step(*operands)
-    # XLA cannot partition these two, so only forcing them gets them on a mesh.
-    assert "all-gather" not in step.as_text() or name in ("conv-lax", "conv-fft")
+    # XLA cannot partition these three, so only forcing them gets them on a mesh.
+    assert "all-gather" not in step.as_text() or name in ("conv-lax", "conv-nhwc", "conv-fft")
     assert y.sharding.spec[0] == gradients[0].sharding.spec[0] == "d"
     assert_all_close(gradients, expected(name, *entry.operands()))
 

@@ -1,7 +1,7 @@
 """Every op family and lowering, under every JAX transform.
 
-Expected values come from the family's dense Jacobian or from a Python loop, never from the transform
-under test.
+Expected values come from differences, a Python loop or the lax lowering's plain gradient, never
+from the transform under test.
 """
 
 import functools

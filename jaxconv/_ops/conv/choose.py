@@ -69,7 +69,7 @@ def _matmul(op: Conv, role: str) -> float:
 def _nhwc(op: Conv, role: str) -> float:
     """It unfolds nothing, but it has cliffs, each 3 to 70 times slower than `matmul`."""
     strided = not op.flippable
-    if len(op.axes) > 2 or op.pointwise or min(op.channels, op.filters) < 16:
+    if op.groups > 1 or len(op.axes) > 2 or op.pointwise or min(op.channels, op.filters) < 16:
         return math.inf
     if role == "forward" and len(op.axes) == 2 and not all(axis.before for axis in op.axes):
         return math.inf

@@ -36,7 +36,7 @@ def fitting(op: Conv, cells: float, most: float = math.inf, row_multiple: int = 
         nonlocal excess
         units = ceil_div(size, multiple)
         least = min(max(math.ceil(excess), 1), units)
-        # Pieces are equal, so the last overlaps its neighbour. Weigh that waste against their count.
+        # Pieces are equal, so the last overlaps its neighbour. Weigh that waste against more.
         counts = range(least, min(2 * least, units) + 1)
         count = min(counts, key=lambda n: ceil_div(units, n) * n * (1 + 0.1 * n / least))
         part = min(ceil_div(units, count) * multiple, size)

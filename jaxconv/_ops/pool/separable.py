@@ -11,8 +11,8 @@ from jaxconv._ops.pool.order import first_attaining, lowest
 from jaxconv._ops.staging import materialized
 from jaxconv._ops.windows import pairwise
 
-# `read(x, fill)` gives what each tap of some axes reads, with `fill` where it reads no cell. With it
-# goes what one of those taps adds to a winner.
+# `read(x, fill)` gives what each tap of some axes reads, with `fill` where it reads no cell. With
+# it goes what one of those taps adds to a winner.
 Pass = tuple[Callable[[jax.Array, Any], list[jax.Array]], int]
 
 

@@ -1,4 +1,4 @@
-"""Unfold, then one matrix product per group. For 1x1 and patchify kernels the unfold is a reshape."""
+"""Unfold, then one matrix product per group. For 1x1 and patchify kernels, unfold reshapes."""
 
 import math
 
@@ -24,7 +24,7 @@ def _merges_batch(op: Conv) -> bool:
 
 
 def _columns(op: Conv, x: jax.Array) -> jax.Array:
-    """[samples * groups, channels * taps, cells], or channel-last [groups, cells, taps * channels]."""
+    """[samples * groups, depth, cells], or when channel-last [groups, cells, depth]."""
     cells, depth = math.prod(op.outs), op.group_channels * op.taps
     if op.channel_last:
         columns = patches(x, 1, op.axes, op.channel_axis)

@@ -12,15 +12,16 @@ import jax.numpy as jnp
 
 from jaxconv._geometry import Axis
 from jaxconv._ops.conv.op import Conv
+from jaxconv._ops.op import merge_axes, split_axis
 from jaxconv._ops.staging import moved
 
 
 def suits(op: Conv) -> bool:
-    return op.groups == 1
+    return True
 
 
 def _convolve(
-    op: Conv, x: jax.Array, kernel: jax.Array, axes: Sequence[Axis], holes: Any = None
+    op: Conv, x: jax.Array, kernel: jax.Array, axes: Sequence[Axis], **options: Any
 ) -> jax.Array:
     spatial = "DHW"[-len(axes) :]
     return jax.lax.conv_general_dilated(
@@ -28,10 +29,10 @@ def _convolve(
         kernel,
         window_strides=[axis.stride for axis in axes],
         padding=[(axis.before, axis.after) for axis in axes],
-        lhs_dilation=holes,
         rhs_dilation=[axis.dilation for axis in axes],
         dimension_numbers=(f"N{spatial}C", f"{spatial}IO", f"N{spatial}C"),
         precision=op.precision,
+        **options,
     )
 
 
@@ -43,21 +44,29 @@ def _kernel_first(weight: jax.Array) -> jax.Array:
 
 
 def forward(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
-    y = _convolve(op, moved(x, op.channel_axis, -1), moved(_kernel_first(weight), -2, -1), op.axes)
-    return moved(y, -1, op.channel_axis)
+    x, kernel = moved(x, op.channel_axis, -1), moved(_kernel_first(weight), -2, -1)
+    return moved(
+        _convolve(op, x, kernel, op.axes, feature_group_count=op.groups), -1, op.channel_axis
+    )
 
 
 def input_grad(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
-    axes = [
-        Axis(
-            (a.out - 1) * a.stride + 1, a.kernel, 1, a.dilation, a.span - 1 - a.before
-        ).with_windows(a.size)
-        for a in op.axes
-    ]
-    kernel, holes = jnp.flip(_kernel_first(weight), range(len(axes))), [a.stride for a in op.axes]
-    return moved(
-        _convolve(op, moved(y, op.channel_axis, -1), kernel, axes, holes), -1, op.channel_axis
+    # With a stride's holes put into the output's gradient, this is a flip at stride 1.
+    dense = op.replace(
+        axes=tuple(
+            axis._replace(stride=1).with_windows(axis.reach - axis.span + 1) for axis in op.axes
+        )
     )
+    kernel = split_axis(
+        jnp.flip(_kernel_first(weight), range(len(op.axes))),
+        len(op.axes),
+        op.groups,
+        op.group_filters,
+    )
+    kernel = merge_axes(moved(kernel, -3, -2), kernel.ndim - 2)
+    options = {"lhs_dilation": [axis.stride for axis in op.axes], "feature_group_count": op.groups}
+    x = _convolve(op, moved(y, op.channel_axis, -1), kernel, dense.flipped().axes, **options)
+    return moved(x, -1, op.channel_axis)
 
 
 def weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
@@ -67,4 +76,4 @@ def weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
     ]
     x = moved(moved(x, op.channel_axis, 0), 1, -1)
     y = moved(moved(y, op.channel_axis, -1), 0, -2)
-    return moved(_convolve(op, x, y, axes), -1, 0)
+    return moved(_convolve(op, x, y, axes, batch_group_count=op.groups), -1, 0)

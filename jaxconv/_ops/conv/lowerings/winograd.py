@@ -1,4 +1,4 @@
-"""Fewer multiplications for dense kernels: transform tiles, multiply point by point, transform back.
+"""Fewer products for dense kernels: transform tiles, multiply point by point, transform back.
 
 Every step is a gather of whole channel vectors or a matrix product. Strides and dilations live in
 the gathers' tables: a stride's phases become more channels, and a dilation interleaves tiles.

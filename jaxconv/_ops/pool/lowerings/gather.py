@@ -1,4 +1,4 @@
-"""Irregular pools as elementwise code on one gather per tap. Gradients gather too, by input cell."""
+"""Irregular pools as elementwise code on one gather per tap. Gradients gather too."""
 
 import functools
 import itertools

@@ -1,5 +1,6 @@
 """From an op, a role and a platform to the lowering that runs."""
 
+import functools
 from types import ModuleType
 
 import jax
@@ -13,6 +14,7 @@ from jaxconv._ops.patches import choose as patches_chooser
 from jaxconv._ops.patches.op import Patches
 from jaxconv._ops.pool import choose as pool_chooser
 from jaxconv._ops.pool.op import Pool
+from jaxconv._ops.staging import materialized
 
 CHOOSERS: dict[type[Op], ModuleType] = {
     Conv: conv_chooser,
@@ -51,4 +53,8 @@ def run(op: Op, role: str, platform: str, *operands: jax.Array) -> jax.Array:
     if op.roles[role].sums and not widens_itself:
         op = op.replace(dtype=accumulator(op.dtype))
         operands = tuple(x.astype(accumulator(x.dtype)) for x in operands)
-    return getattr(CHOOSERS[type(op)].LOWERINGS[name], role)(op, *operands).astype(dtype)
+    compute = functools.partial(getattr(CHOOSERS[type(op)].LOWERINGS[name], role), op)
+    if name != "lax" and (name, role) != ("nhwc", "forward"):
+        # As one step, a role's temporaries share memory with the other roles'.
+        compute = functools.partial(materialized, compute)
+    return compute(*operands).astype(dtype)

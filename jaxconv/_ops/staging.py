@@ -2,13 +2,12 @@
 
 import contextlib
 import contextvars
-import functools
-import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.experimental.layout import Layout, with_layout_constraint
 
 
@@ -59,15 +58,15 @@ def _row_major(x: jax.Array) -> jax.Array:
     return with_layout_constraint(x, Layout(tuple(range(x.ndim))))
 
 
-def moved(x: jax.Array, source: int, destination: int) -> jax.Array:
+def moved(x: jax.Array, source: int | range, destination: int | range) -> jax.Array:
     """`moveaxis`, as a step of its own.
 
     XLA has a blocked kernel for a lone transpose. Fused with anything, it is a naive loop that can
     be ten times slower. A move that leaves the memory as it is costs nothing.
     """
-    source, destination = source % x.ndim, destination % x.ndim
-    crossed = x.shape[source + 1 : destination + 1] + x.shape[destination:source]
-    move = functools.partial(jnp.moveaxis, source=source, destination=destination)
-    if x.shape[source] == 1 or math.prod(crossed) == 1:
-        return x.reshape(jax.eval_shape(move, x).shape)
-    return materialized(move, x)
+    # An empty array whose sizes name its axes shows where each one goes.
+    order = np.moveaxis(np.empty(range(x.ndim)), source, destination).shape
+    long_axes = [axis for axis in order if x.shape[axis] != 1]
+    if long_axes == sorted(long_axes):
+        return x.reshape([x.shape[axis] for axis in order])
+    return materialized(lambda x: x.transpose(order), x)

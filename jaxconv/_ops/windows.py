@@ -12,7 +12,7 @@ import numpy as np
 
 from jaxconv._geometry import Axis, ceil_div
 from jaxconv._ops.op import merge_axes, split_axis
-from jaxconv._ops.staging import materialized
+from jaxconv._ops.staging import materialized, moved
 
 # Up to this many taps, masking each one's edge beats a padded copy. Past it, nothing vectorises.
 MASKED_TAPS = 9
@@ -77,8 +77,8 @@ def patches(x: jax.Array, first: int, axes: Sequence[Axis], position: int) -> ja
     if all(axis.tiles for axis in axes):
         split = [n for axis in axes for n in (axis.out, axis.kernel)]
         x = x.reshape(*x.shape[:first], *split, *x.shape[first + rank :])
-        x = jnp.moveaxis(x, range(first + 1, first + 2 * rank, 2), range(position, position + rank))
-        return merge_axes(x, position, rank)
+        places = range(first + 1, first + 2 * rank, 2), range(position, position + rank)
+        return merge_axes(moved(x, *places), position, rank)
 
     # One gather of whole slabs writes each cell once, where a stack of slices would copy it twice.
     every_tap = np.array(list(np.ndindex(*(axis.kernel for axis in axes))))
@@ -144,9 +144,7 @@ def overlap_add(
             [interleaved([*chosen, taps], *operands) for taps in phases], first + i + 1
         )
 
-    x = materialized(functools.partial(interleaved, []), *operands)
-    for i in range(len(axes)):
-        x = merge_axes(x, first + i)
+    x = _merge_pairs(materialized(functools.partial(interleaved, []), *operands), first, len(axes))
     return pad_axes(x, first, [(0, axis.size - n * axis.stride) for axis, n in zip(axes, blocks)])
 
 
@@ -156,10 +154,13 @@ def overlap_add_patches(
     """The transpose of `patches`."""
     rank, kernel = len(axes), [axis.kernel for axis in axes]
     if all(axis.tiles for axis in axes):
-        shape = [n for i, n in enumerate(columns.shape) if i != position]
-        shape[first : first + rank] = [axis.size for axis in axes]
-        return transposed(lambda x: patches(x, first, axes, position), shape, columns)
-    if rank == 1 or math.prod(kernel) <= UNROLLED_TAPS:
+        places = range(position, position + rank), range(first + 1, first + 2 * rank, 2)
+        x = moved(split_axis(columns, position, *kernel), *places)
+        return pad_axes(
+            _merge_pairs(x, first, rank), first, [(-a.before, -a.overhang) for a in axes]
+        )
+    overlaps = math.prod(ceil_div(axis.kernel, axis.stride) for axis in axes)
+    if rank == 1 or (math.prod(kernel) <= UNROLLED_TAPS and overlaps <= 27):
         return overlap_add(
             lambda n: jax.lax.index_in_dim(columns, n, position, False), [], first, axes
         )
@@ -167,3 +168,9 @@ def overlap_add_patches(
     columns = split_axis(columns, position, kernel[0], math.prod(kernel[1:]))
     columns = overlap_add_patches(columns, first + (position <= first), axes[:1], position)
     return overlap_add_patches(columns, first + 1, axes[1:], position)
+
+
+def _merge_pairs(x: jax.Array, first: int, count: int) -> jax.Array:
+    for i in range(first, first + count):
+        x = merge_axes(x, i)
+    return x

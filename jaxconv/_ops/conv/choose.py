@@ -78,10 +78,10 @@ def _nhwc(op: Conv, role: str) -> float:
     if role == "weight_grad" and len(op.axes) == 2:
         return math.inf
     moves = (_cells(op, "input") + _cells(op, "output")) * (
-        role == "weight_grad" or not op.channel_last
+        1 if role == "weight_grad" else 0 if op.channel_last else 0.5
     )
     return (
-        _products(op) * _PRODUCT * (0.95 + 12 / min(op.channels, op.filters))
+        _products(op) * _PRODUCT * (0.85 + 10 / min(op.channels, op.filters))
         + (moves + 4 * _cells(op, "weight")) * _COPY
     )
 

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 
 from jaxconv._geometry import Axis
 from jaxconv._ops.op import Op, Role, merge_axes, split_axis
+from jaxconv._ops.staging import materialized, moved
 
 # `vmap` enlarges the one dimension that exactly the mapped slots have in common.
 _SHARED = {
@@ -63,7 +64,8 @@ class Conv(Op):
 
     def flip(self, weight: jax.Array) -> jax.Array:
         weight = weight.reshape(self.groups, self.group_filters, self.group_channels, self.taps)
-        return weight.swapaxes(1, 2)[..., ::-1].reshape(self.flipped().shape("weight"))
+        weight = materialized(lambda weight: weight[..., ::-1], moved(weight, 1, 2))
+        return weight.reshape(self.flipped().shape("weight"))
 
     def shape(self, slot: str) -> tuple[int, ...]:
         if slot == "weight":

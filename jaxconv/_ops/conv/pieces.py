@@ -14,7 +14,7 @@ import jax.numpy as jnp
 from jaxconv._geometry import Axis, ceil_div
 from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.op import merge_axes
-from jaxconv._ops.staging import materialized, target
+from jaxconv._ops.staging import materialized, moved, target
 from jaxconv._ops.windows import pad_axes
 
 # The bytes of temporaries that a piece may have. Accelerators need only stay within their memory.
@@ -27,8 +27,7 @@ def fitting(op: Conv, cells: float, most: float = math.inf, row_multiple: int = 
 
     The groups are cut first, then the batch, then the rows of the first spatial axis.
     """
-    budget = BUDGET if target.get().cpu else _ACCELERATOR_BUDGET
-    excess = min(cells * op.dtype.itemsize / budget, most) if op.divisible else 0
+    excess = min(_excess(op, cells), most) if op.divisible else 0
     if excess <= 1:
         return op
 
@@ -113,6 +112,35 @@ def in_pieces(
     if gives == "input":
         return pad_axes(result, time, [(-before, -after) for before, after in margins])
     return result.reshape(op.shape(gives))
+
+
+def in_blocks(
+    op: Conv,
+    cells: int,
+    function: Callable[[jax.Array], jax.Array],
+    x: jax.Array,
+    axis: int,
+    to: int,
+) -> jax.Array:
+    """Apply `function` to blocks of the channels on `axis`, and join the results along `to`.
+
+    This shares out `cells` temporaries that grow with the weights, which pieces would not shrink.
+    """
+    least = math.ceil(_excess(op, cells)) if op.groups == 1 and op.divisible else 1
+    blocks = next((n for n in range(least, x.shape[axis]) if x.shape[axis] % n == 0), 1)
+    if blocks == 1 or blocks > 4 * least:
+        return function(x)
+    size = x.shape[axis] // blocks
+
+    def block(i: jax.Array) -> jax.Array:
+        part = jax.lax.dynamic_slice_in_dim(x, i * size, size, axis, allow_negative_indices=False)
+        return function(part)
+
+    return merge_axes(moved(jax.lax.map(block, jnp.arange(blocks)), 0, to), to)
+
+
+def _excess(op: Conv, cells: float) -> float:
+    return cells * op.dtype.itemsize / (BUDGET if target.get().cpu else _ACCELERATOR_BUDGET)
 
 
 def _slice(x: jax.Array, corner: list[Any], shape: tuple[int, ...]) -> jax.Array:

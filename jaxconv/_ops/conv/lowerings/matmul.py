@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 
 from jaxconv._ops.conv.op import Conv
-from jaxconv._ops.conv.pieces import fitting, in_pieces
-from jaxconv._ops.op import merge_axes
+from jaxconv._ops.conv.pieces import fitting, in_blocks, in_pieces
+from jaxconv._ops.op import merge_axes, split_axis
 from jaxconv._ops.staging import moved
 from jaxconv._ops.windows import UNROLLED_TAPS, overlap_add_patches, patches
 
@@ -78,12 +78,14 @@ def _weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
     if op.channel_last:
         weight = jnp.matmul(moved(rows, 1, 2), columns, precision=op.precision)
         return moved(weight.reshape(op.filters, *op.kernel, op.group_channels), -1, 1)
-    weights = jnp.matmul(rows, columns.mT, precision=op.precision)
-    return (
-        weights.reshape(weights.shape[0] // op.groups, math.prod(op.shape("weight")))
-        .sum(0)
-        .reshape(op.shape("weight"))
+    # The right side gets transposed, so it should be the smaller.
+    swap = columns.shape[1] > rows.shape[1]
+    left, right = (columns, rows) if swap else (rows, columns)
+    weights = jnp.matmul(
+        left, moved(right, 1, 2) if right.shape[0] == 1 else right.mT, precision=op.precision
     )
+    weight = split_axis(weights, 0, weights.shape[0] // op.groups, op.groups).sum(0)
+    return (moved(weight, 1, 2) if swap else weight).reshape(op.shape("weight"))
 
 
 def _run(role: str, op: Conv, a: jax.Array, b: jax.Array) -> jax.Array:
@@ -92,11 +94,14 @@ def _run(role: str, op: Conv, a: jax.Array, b: jax.Array) -> jax.Array:
     if op.pointwise or not op.divisible:
         return run(op, a, b)
     cells = op.batch * math.prod(op.outs)
-    # Each piece packs the weights again, which its cells must repay.
-    piece = fitting(
-        op, cells * (op.channels * op.taps + op.filters), max(cells // 128, 1) * op.groups
+    columns = cells * op.channels * op.taps
+    if fitting(op, columns) == op:
+        return run(op, a, b)
+    # A piece also holds its slices of the data, and packs the weights again, which it must repay.
+    slices = math.prod(op.shape("input")) + cells * op.filters
+    return in_pieces(
+        op, fitting(op, columns + slices, max(cells // 256, 1) * op.groups), role, run, a, b
     )
-    return in_pieces(op, piece, role, run, a, b)
 
 
 # At stride 1 either role is the other's flip. The side with fewer channels should be the unfolded
@@ -116,4 +121,16 @@ def input_grad(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
 
 
 def weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
-    return _run("weight_grad", op, x, y)
+    if (
+        op.pointwise
+        or not op.divisible
+        or op.batch * math.prod(op.outs) > 2 * op.channels * op.taps
+    ):
+        return _run("weight_grad", op, x, y)
+
+    # Every piece would add up a whole weight, which here is larger than the output.
+    def block(x: jax.Array) -> jax.Array:
+        return _run("weight_grad", op.replace(channels=x.shape[op.channel_axis]), x, y)
+
+    columns = op.batch * math.prod(op.outs) * op.channels * op.taps
+    return in_blocks(op, columns, block, x, op.channel_axis, 1)

@@ -36,6 +36,14 @@ def _convolve(
     )
 
 
+def _convolve_data(
+    op: Conv, x: jax.Array, kernel: jax.Array, axes: Sequence[Axis], holes: Sequence[int]
+) -> jax.Array:
+    if len(axes) == 1:  # As one row of an image, it reaches a kernel that is 1.5 times as fast.
+        return _convolve_data(op, x[:, None], kernel[None], [Axis(1, 1), *axes], [1, *holes])[:, 0]
+    return _convolve(op, x, kernel, axes, lhs_dilation=holes, feature_group_count=op.groups)
+
+
 def _kernel_first(weight: jax.Array) -> jax.Array:
     """[a, b, *kernel] to [*kernel, a, b]."""
     return moved(weight.reshape(weight.shape[0] * weight.shape[1], -1), 1, 0).reshape(
@@ -44,10 +52,9 @@ def _kernel_first(weight: jax.Array) -> jax.Array:
 
 
 def forward(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
-    x, kernel = moved(x, op.channel_axis, -1), moved(_kernel_first(weight), -2, -1)
-    return moved(
-        _convolve(op, x, kernel, op.axes, feature_group_count=op.groups), -1, op.channel_axis
-    )
+    # These moves stay in the open, where XLA can cancel them between neighbouring layers.
+    x, kernel = jnp.moveaxis(x, op.channel_axis, -1), moved(_kernel_first(weight), -2, -1)
+    return moved(_convolve_data(op, x, kernel, op.axes, [1] * len(op.axes)), -1, op.channel_axis)
 
 
 def input_grad(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
@@ -64,8 +71,8 @@ def input_grad(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
         op.group_filters,
     )
     kernel = merge_axes(moved(kernel, -3, -2), kernel.ndim - 2)
-    options = {"lhs_dilation": [axis.stride for axis in op.axes], "feature_group_count": op.groups}
-    x = _convolve(op, moved(y, op.channel_axis, -1), kernel, dense.flipped().axes, **options)
+    y, holes = moved(y, op.channel_axis, -1), [axis.stride for axis in op.axes]
+    x = _convolve_data(op, y, kernel, dense.flipped().axes, holes)
     return moved(x, -1, op.channel_axis)
 
 

@@ -147,36 +147,9 @@ def _decode_weight(op: Conv, plan: Tiles, weight: jax.Array) -> jax.Array:
     return transposed(functools.partial(_by_phase, op, plan), shape, weight)
 
 
-def _in_blocks(
-    op: Conv,
-    plan: Tiles,
-    function: Callable[[jax.Array], jax.Array],
-    x: jax.Array,
-    axis: int,
-    to: int,
-) -> jax.Array:
-    """Apply `function` to blocks of channels, so that the transformed weights stay small."""
-    cells = (
-        math.prod(t.points * a.stride for t, a in zip(plan, op.axes))
-        * op.filters
-        * op.group_channels
-    )
-    least = (
-        math.ceil(cells * op.dtype.itemsize / pieces.BUDGET)
-        if op.groups == 1 and op.divisible
-        else 1
-    )
-    blocks = next((n for n in range(least, 4 * least) if x.shape[axis] % n == 0), 1)
-    if blocks == 1:
-        return function(x)
-    size = x.shape[axis] // blocks
-
-    def block(i: jax.Array) -> jax.Array:
-        return function(
-            jax.lax.dynamic_slice_in_dim(x, i * size, size, axis, allow_negative_indices=False)
-        )
-
-    return merge_axes(moved(jax.lax.map(block, jnp.arange(blocks)), 0, to), to)
+def _transformed_weights(op: Conv, plan: Tiles) -> int:
+    points = math.prod(tile.points * axis.stride for tile, axis in zip(plan, op.axes))
+    return points * op.filters * op.group_channels
 
 
 def _forward(plan: Tiles, op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
@@ -188,7 +161,7 @@ def _forward(plan: Tiles, op: Conv, x: jax.Array, weight: jax.Array) -> jax.Arra
         )
         return _decode(op, plan, y, _output_table(op, plan), op.outs)
 
-    return _in_blocks(op, plan, block, weight, 0, op.channel_axis)
+    return pieces.in_blocks(op, _transformed_weights(op, plan), block, weight, 0, op.channel_axis)
 
 
 def _input_grad(plan: Tiles, op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
@@ -199,7 +172,7 @@ def _input_grad(plan: Tiles, op: Conv, y: jax.Array, weight: jax.Array) -> jax.A
         x = jnp.matmul(y, _encode_weight(op, plan, weight, True), precision=op.precision)
         return _decode(op, plan, x, writes, op.sizes)
 
-    return _in_blocks(op, plan, block, weight, 1, op.channel_axis)
+    return pieces.in_blocks(op, _transformed_weights(op, plan), block, weight, 1, op.channel_axis)
 
 
 def _weight_grad(plan: Tiles, op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
@@ -209,7 +182,7 @@ def _weight_grad(plan: Tiles, op: Conv, x: jax.Array, y: jax.Array) -> jax.Array
         y = moved(_encode(op, plan, _OUTS, y, _output_table(op, plan)), 1, 2)
         return _decode_weight(op, plan, jnp.matmul(y, x, precision=op.precision))
 
-    return _in_blocks(op, plan, block, y, op.channel_axis, 0)
+    return pieces.in_blocks(op, _transformed_weights(op, plan), block, y, op.channel_axis, 0)
 
 
 def _run(role: str, run: Callable[..., jax.Array], op: Conv, *operands: jax.Array) -> jax.Array:

@@ -14,7 +14,7 @@ from jaxconv._ops.op import merge_axes
 from jaxconv._ops.pool import separable
 from jaxconv._ops.pool.lowerings import lax
 from jaxconv._ops.pool.op import Pool
-from jaxconv._ops.staging import materialized
+from jaxconv._ops.staging import materialized, moved
 from jaxconv._ops.windows import UNROLLED_TAPS, pairwise
 
 
@@ -105,6 +105,6 @@ def route(op: Pool, y: jax.Array, winner: jax.Array, *bounds: jax.Array) -> jax.
         return pairwise(jax.lax.add, terms)
 
     # With the channels last, each index moves a whole vector.
-    planes = [merge_axes(jnp.moveaxis(a, op.channel_axis, -1), 1, rank) for a in (y, winner)]
+    planes = [merge_axes(moved(a, op.channel_axis, -1), 1, rank) for a in (y, winner)]
     x = materialized(gathered, *planes, tables).reshape(op.batch, *op.sizes, op.channels)
-    return jnp.moveaxis(x, -1, op.channel_axis)
+    return moved(x, -1, op.channel_axis)

@@ -69,7 +69,13 @@ def _forced(family, kind):
 
 # Each family under the chooser, and each lowering on a family of every kind of op that it suits.
 ENTRIES = dict(FAMILIES)
-for _family, _kind in {"conv": Conv, "unfold": Patches, "max": Pool, "adaptive": Pool}.items():
+for _family, _kind in {
+    "conv": Conv,
+    "unfold": Patches,
+    "max": Pool,
+    "lp": Pool,
+    "adaptive": Pool,
+}.items():
     ENTRIES.update(_forced(_family, _kind))
 
 

@@ -1,4 +1,4 @@
-"""Control over what XLA's CPU backend fuses. On other backends these do nothing special."""
+"""Control over what XLA's CPU backend fuses, and over how much it stores."""
 
 import contextlib
 import contextvars
@@ -9,6 +9,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.experimental.layout import Layout, with_layout_constraint
+
+# The bytes of temporaries that one step should have. Fresh pages cost 0.25 ms per MB, ten times a
+# pass over memory in cache, and malloc returns every block of more than 32 MB to the system.
+BUDGET = 13 * 2**20
+_ACCELERATOR_BUDGET = 2**30  # These need only stay within their memory.
 
 
 class Target(NamedTuple):
@@ -28,6 +33,11 @@ def targeting(value: Target) -> Iterator[None]:
         yield
     finally:
         target.reset(token)
+
+
+def excess(cells: float, dtype: np.dtype) -> float:
+    """How many times temporaries of this many cells exceed the budget."""
+    return cells * dtype.itemsize / (BUDGET if target.get().cpu else _ACCELERATOR_BUDGET)
 
 
 def materialized(function: Callable[..., Any], *operands: Any) -> Any:

@@ -1,17 +1,14 @@
-"""Taps, patches and overlap-add on arrays, shared by convolutions, unfold and pools."""
+"""Reading windows from arrays, shared by convolutions, unfold and pools."""
 
-import functools
-import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from jaxconv._geometry import Axis, ceil_div
-from jaxconv._ops.op import merge_axes, split_axis
+from jaxconv._ops.op import merge_axes
 from jaxconv._ops.staging import materialized, moved
 
 # Up to this many taps, masking each one's edge beats a padded copy. Past it, nothing vectorises.
@@ -95,82 +92,3 @@ def patches(x: jax.Array, first: int, axes: Sequence[Axis], position: int) -> ja
         return jax.lax.slice(slabs, [0] * slabs.ndim, slabs.shape, strides)
 
     return materialized(gather, x)
-
-
-def overlap_add(
-    term: Callable[..., jax.Array], operands: Sequence[jax.Array], first: int, axes: Sequence[Axis]
-) -> jax.Array:
-    """The transpose of `taps`: add what each tap gives in each window to the cell that it reads.
-
-    `term(number, *operands)` is what the tap of that row-major number gives. Terms and operands
-    have one entry per window on the spatial axes, and a term is zero where its operands are.
-
-    Each phase, the cells that lie a stride apart, is a sum of shifted terms. Interleaving the
-    phases then needs no scatter, and multiplies no zeros.
-    """
-    blocks = [ceil_div(axis.size, axis.stride) for axis in axes]
-    kernel, sizes = [axis.kernel for axis in axes], [axis.out for axis in axes]
-    # For each axis and tap: how many strides past its window it lands, and in which phase.
-    landings = [
-        [divmod(t * a.dilation - a.before, a.stride) for t in range(a.kernel)] for a in axes
-    ]
-    margins = [0] * len(axes)
-    if operands:  # Padded once for all terms, they need no masks, which would not vectorise.
-        margins = [max(landing[-1][0], 0) for landing in landings]
-        ends = [max(n - landing[0][0] - out, 0) for n, landing, out in zip(blocks, landings, sizes)]
-        operands = [pad_axes(x, first, list(zip(margins, ends))) for x in operands]
-        sizes = [sum(parts) for parts in zip(margins, sizes, ends)]
-
-    def shifted(tap: Sequence[int], operands: Sequence[jax.Array]) -> jax.Array:
-        value = term(int(np.ravel_multi_index(tap, kernel)), *operands)
-        shifts = [landing[t][0] - margin for landing, t, margin in zip(landings, tap, margins)]
-        return pad_axes(
-            value, first, [(k, n - k - size) for k, n, size in zip(shifts, blocks, sizes)]
-        )
-
-    def interleaved(chosen: Sequence[Sequence[int]], *operands: jax.Array) -> jax.Array:
-        i = len(chosen)
-        if i == len(axes):
-            terms = [shifted(tap, operands) for tap in itertools.product(*chosen)]
-            return (
-                pairwise(jax.lax.add, terms)
-                if terms
-                else jnp.zeros_like(shifted([0] * i, operands))
-            )
-        phases = [
-            [t for t, (_, p) in enumerate(landings[i]) if p == r] for r in range(axes[i].stride)
-        ]
-        return jnp.stack(
-            [interleaved([*chosen, taps], *operands) for taps in phases], first + i + 1
-        )
-
-    x = _merge_pairs(materialized(functools.partial(interleaved, []), *operands), first, len(axes))
-    return pad_axes(x, first, [(0, axis.size - n * axis.stride) for axis, n in zip(axes, blocks)])
-
-
-def overlap_add_patches(
-    columns: jax.Array, first: int, axes: Sequence[Axis], position: int
-) -> jax.Array:
-    """The transpose of `patches`."""
-    rank, kernel = len(axes), [axis.kernel for axis in axes]
-    if all(axis.tiles for axis in axes):
-        places = range(position, position + rank), range(first + 1, first + 2 * rank, 2)
-        x = moved(split_axis(columns, position, *kernel), *places)
-        return pad_axes(
-            _merge_pairs(x, first, rank), first, [(-a.before, -a.overhang) for a in axes]
-        )
-    overlaps = math.prod(ceil_div(axis.kernel, axis.stride) for axis in axes)
-    if rank == 1 or (math.prod(kernel) <= UNROLLED_TAPS and overlaps <= 27):
-        return overlap_add(
-            lambda n: jax.lax.index_in_dim(columns, n, position, False), [], first, axes
-        )
-    # One axis at a time needs the sum of the kernel's sides in terms, not their product.
-    columns = split_axis(columns, position, kernel[0], math.prod(kernel[1:]))
-    columns = overlap_add_patches(columns, first + (position <= first), axes[:1], position)
-    return overlap_add_patches(columns, first + 1, axes[1:], position)
-
-
-def _merge_pairs(x: jax.Array, first: int, count: int) -> jax.Array:
-    for i in range(first, first + count):
-        x = merge_axes(x, i)
-    return x

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import jaxconv as J
 from jaxconv._engine.lower import CHOOSERS
-from jaxconv._ops.conv import pieces
+from jaxconv._ops import staging
 from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.patches.op import Patches
 from jaxconv._ops.pool.op import Pool
@@ -109,7 +109,7 @@ def test_convolutions(lowering, rng):
 def test_convolutions_in_pieces(lowering, rng):
     x, weight, *rest = draw_conv(rng, lowering)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(pieces, "BUDGET", int(x.nbytes * 2 ** rng.uniform(-3, 3)) + 1)
+        patch.setattr(staging, "BUDGET", int(x.nbytes * 2 ** rng.uniform(-3, 3)) + 1)
         check_conv(x, weight, *rest)
 
 
@@ -129,10 +129,13 @@ def test_unfold_and_fold(lowering, rng):
     assert_close(got[1], reference.overlap_add(columns, sizes, *window))
 
 
-def draw_pool(rng, reduction, regular):
+def draw_pool(rng, reduction, regular, lowering):
     """A pool, its input's sizes, and the cells of its windows."""
     rank = int(rng.integers(1, 4))
     sizes, (kernel, stride, pads, dilation) = draw_window(rng, rank)
+    if lowering == "reshape":
+        stride, dilation, pads = kernel, [1] * rank, (np.array(pads) // 2).tolist()
+        sizes = np.add(sizes, kernel).tolist()
     if regular:
         name, ceil_mode = f"{reduction}_pool{rank}d", bool(rng.random() < 0.5)
         dilation = dilation if reduction == "max" else [1] * rank
@@ -163,7 +166,13 @@ def draw_pool(rng, reduction, regular):
     return functools.partial(getattr(J, name), **options), sizes, windows
 
 
-POOL_LOWERINGS = [("lax", True), ("lax", False), ("slices", True), ("gather", False)]
+POOL_LOWERINGS = [
+    ("lax", True),
+    ("lax", False),
+    ("slices", True),
+    ("reshape", True),
+    ("gather", False),
+]
 
 
 def test_every_pool_lowering_is_listed():
@@ -173,7 +182,7 @@ def test_every_pool_lowering_is_listed():
 @pytest.mark.parametrize(("lowering", "regular"), POOL_LOWERINGS)
 @generated
 def test_max_pools(lowering, regular, rng):
-    function, sizes, windows = draw_pool(rng, "max", regular)
+    function, sizes, windows = draw_pool(rng, "max", regular, lowering)
     function = functools.partial(function, lowering=lowering, return_mask=True)
     pool = channel_first(function, len(sizes), rng.random() < 0.4)
     # Ties, infinities and NaN, so that the winner matters.
@@ -199,7 +208,7 @@ def test_max_pools(lowering, regular, rng):
 @pytest.mark.parametrize(("lowering", "regular"), POOL_LOWERINGS)
 @generated
 def test_average_pools(lowering, regular, rng):
-    function, sizes, windows = draw_pool(rng, "avg", regular)
+    function, sizes, windows = draw_pool(rng, "avg", regular, lowering)
     pool = channel_first(
         functools.partial(function, lowering=lowering), len(sizes), rng.random() < 0.4
     )

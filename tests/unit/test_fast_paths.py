@@ -71,7 +71,7 @@ def test_values_near_overflow_stay_finite(lowering):
 
 @pytest.mark.parametrize("stride", [1, 2])
 def test_winograd_in_blocks_of_filters(stride, monkeypatch):
-    monkeypatch.setattr("jaxconv._ops.conv.pieces.BUDGET", 4096)
+    monkeypatch.setattr("jaxconv._ops.staging.BUDGET", 4096)
     window = [(4, 4), (stride, stride), [(1, 1)] * 2, (1, 1)]
     for last in (False, True):
         check_conv(random(2, 12, 13, 11), random(24, 12, 4, 4), window, 1, "winograd", last)
@@ -87,6 +87,41 @@ def test_weight_gradient_stays_accurate_over_many_cells():
     got = jax.grad(lambda w: (J.conv2d(x, w, padding=1, groups=2) * x).sum())(weight)
     want = reference.conv_weight_grad(x, x, (3, 3), (1, 1), [(1, 1)] * 2, (1, 1), 2)
     reference.assert_close(got, want)
+
+
+def test_max_pool_in_pieces_of_the_batch():
+    x, windows = random(4, 96, 100, 100), [reference.regular_windows(100, 3, 2, (1, 1))] * 2
+    got = J.max_pool2d(x, 3, 2, 1, return_mask=True)
+    np.testing.assert_equal(jax.device_get(got), reference.max_pool(x, windows))
+
+
+def test_matmul_weight_gradient_in_blocks_of_channels(monkeypatch):
+    monkeypatch.setattr("jaxconv._ops.staging.BUDGET", 8192)
+    window = [(3, 3), (1, 1), [(1, 1)] * 2, (1, 1)]
+    for last in (False, True):
+        check_conv(random(2, 12, 5, 6), random(7, 12, 3, 3), window, 1, "matmul", last)
+
+
+@pytest.mark.parametrize("last", [False, True])
+@pytest.mark.parametrize(
+    "window",
+    [
+        [(130,), (32,), [(7, 3)], (1,)],
+        [(5,), (12,), [(0, 0)], (1,)],
+        [(83,), (3,), [(9, 1)], (2,)],
+        [(20, 9), (10, 2), [(3, 0), (1, 2)], (1, 1)],
+    ],
+)
+def test_long_kernels_and_strides_overlap_add(window, last):
+    sizes = [301] if len(window[0]) == 1 else [53, 20]
+    check_conv(random(2, 2, *sizes), random(6, 2, *window[0]), window, 1, "matmul", last)
+
+
+@pytest.mark.parametrize(("kernel", "stride"), [(400, 160), (30, 12), (100, 1)])
+def test_long_average_gradient(kernel, stride):
+    x, windows = random(1, 2, 1000), [reference.regular_windows(1000, kernel, stride, (5, 5))]
+    y, pull_back = jax.vjp(lambda x: J.avg_pool1d(x, kernel, stride, 5), x)
+    reference.assert_close(pull_back(y)[0], reference.avg_pool_grad(x, windows, y))
 
 
 def test_explain_reports_each_op_and_platform():

@@ -54,36 +54,34 @@ def _shift(op: Conv, role: str) -> float:
 
 
 def _matmul(op: Conv, role: str) -> float:
-    columns = _products(op) // op.group_filters
     if op.pointwise and op.groups == 1:
         return _products(op) * _PRODUCT
-    if role == "input_grad" and op.flippable:
-        columns = min(
-            columns, _cells(op, "input") * op.taps * op.group_filters // op.group_channels
-        )
-    # Channel-last groups must be transposed apart, and a product's tile is 8 filters at least.
+    # Channel-last columns gather in short runs, and a product's tile is 16 filters at least.
     copies = 2 if op.channel_last else 1
-    return columns * (max(op.group_filters, 16) * _PRODUCT + copies * _COPY)
+    sides = [op.group_filters, op.group_channels]
+    width = (
+        max(sides) if op.flippable and role != "weight_grad" else sides[0]
+    )  # The side not unfolded.
+    return _products(op) / width * (max(width, 16) * _PRODUCT + copies * _COPY)
 
 
 def _nhwc(op: Conv, role: str) -> float:
-    """It unfolds nothing, but it has cliffs, each 3 to 70 times slower than `matmul`."""
-    strided = not op.flippable
-    if op.groups > 1 or len(op.axes) > 2 or op.pointwise or min(op.channels, op.filters) < 16:
+    """It unfolds nothing, but it has cliffs, each 2 to 70 times slower than `matmul`."""
+    rank, narrowest = len(op.axes), min(op.group_channels, op.group_filters)
+    native = role == "forward" and op.channel_last
+    if rank > 2 or op.pointwise or (rank == 2 and role == "weight_grad"):
         return math.inf
-    if role == "forward" and len(op.axes) == 2 and not all(axis.before for axis in op.axes):
+    if rank == 2 and role == "forward" and not all(axis.before for axis in op.axes):
         return math.inf
-    if strided and (role != "forward" or not op.channel_last):
+    if op.groups > 1 and not (native and rank == 1 and narrowest >= 32):
         return math.inf
-    if role == "weight_grad" and len(op.axes) == 2:
+    if op.group_filters < 16 or not (native or (op.flippable and narrowest >= 16)):
         return math.inf
-    moves = (_cells(op, "input") + _cells(op, "output")) * (
-        1 if role == "weight_grad" else 0 if op.channel_last else 0.5
-    )
-    return (
-        _products(op) * _PRODUCT * (0.85 + 10 / min(op.channels, op.filters))
-        + (moves + 4 * _cells(op, "weight")) * _COPY
-    )
+    # Half of the data's transposes cancel between neighbouring layers.
+    share = 1 if role == "weight_grad" else 0 if op.channel_last else 0.5
+    moves = share * (_cells(op, "input") + _cells(op, "output")) + 4 * _cells(op, "weight")
+    products = _products(op.flipped() if role == "input_grad" else op)
+    return products * _PRODUCT * (0.85 + 10 / max(narrowest, 16)) + moves * _COPY
 
 
 def _winograd(op: Conv, role: str) -> float:

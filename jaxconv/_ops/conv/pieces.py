@@ -1,8 +1,4 @@
-"""Runs a convolution a piece at a time, so that a lowering's temporaries stay small.
-
-Fresh pages cost 0.25 ms per MB, ten times a pass over memory that is in cache, and malloc returns
-every block of more than 32 MB to the system.
-"""
+"""Runs a convolution a piece at a time, so that a lowering's temporaries stay small."""
 
 import math
 from collections.abc import Callable
@@ -14,12 +10,8 @@ import jax.numpy as jnp
 from jaxconv._geometry import Axis, ceil_div
 from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.op import merge_axes
-from jaxconv._ops.staging import materialized, moved, target
+from jaxconv._ops.staging import excess, materialized, moved
 from jaxconv._ops.windows import pad_axes
-
-# The bytes of temporaries that a piece may have. Accelerators need only stay within their memory.
-BUDGET = 13 * 2**20
-_ACCELERATOR_BUDGET = 2**30
 
 
 def fitting(op: Conv, cells: float, most: float = math.inf, row_multiple: int = 1) -> Conv:
@@ -27,19 +19,19 @@ def fitting(op: Conv, cells: float, most: float = math.inf, row_multiple: int = 
 
     The groups are cut first, then the batch, then the rows of the first spatial axis.
     """
-    excess = min(_excess(op, cells), most) if op.divisible else 0
-    if excess <= 1:
+    times = min(excess(cells, op.dtype), most) if op.divisible else 0
+    if times <= 1:
         return op
 
     def cut(size: int, multiple: int = 1) -> int:
-        nonlocal excess
+        nonlocal times
         units = ceil_div(size, multiple)
-        least = min(max(math.ceil(excess), 1), units)
+        least = min(max(math.ceil(times), 1), units)
         # Pieces are equal, so the last overlaps its neighbour. Weigh that waste against more.
         counts = range(least, min(2 * least, units) + 1)
         count = min(counts, key=lambda n: ceil_div(units, n) * n * (1 + 0.1 * n / least))
         part = min(ceil_div(units, count) * multiple, size)
-        excess *= part / size
+        times *= part / size
         return part
 
     groups, batch, axis = cut(op.groups), cut(op.batch), op.axes[0]
@@ -126,7 +118,7 @@ def in_blocks(
 
     This shares out `cells` temporaries that grow with the weights, which pieces would not shrink.
     """
-    least = math.ceil(_excess(op, cells)) if op.groups == 1 and op.divisible else 1
+    least = math.ceil(excess(cells, op.dtype)) if op.groups == 1 and op.divisible else 1
     blocks = next((n for n in range(least, x.shape[axis]) if x.shape[axis] % n == 0), 1)
     if blocks == 1 or blocks > 4 * least:
         return function(x)
@@ -137,10 +129,6 @@ def in_blocks(
         return function(part)
 
     return merge_axes(moved(jax.lax.map(block, jnp.arange(blocks)), 0, to), to)
-
-
-def _excess(op: Conv, cells: float) -> float:
-    return cells * op.dtype.itemsize / (BUDGET if target.get().cpu else _ACCELERATOR_BUDGET)
 
 
 def _slice(x: jax.Array, corner: list[Any], shape: tuple[int, ...]) -> jax.Array:

@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxconv._geometry import ceil_div
+from jaxconv._ops.pool.op import Pool
 from jaxconv._ops.windows import pairwise
 
 
@@ -37,3 +39,12 @@ def first_attaining(
         for v, n in zip(values, numbers)
     ]
     return pairwise(jax.lax.min, held)
+
+
+def out_of_padding(op: Pool, winner: jax.Array) -> jax.Array:
+    """Padding can only tie in a window with nothing above `lowest`. There, the first real tap wins."""
+    if not any(axis.before for axis in op.axes):
+        return winner
+    in_padding = [jnp.maximum(-op.starts(i, ()), 0) for i in range(len(op.axes))]
+    first = sum(ceil_div(n, op.step(i)) * op.tap_weight(i) for i, n in enumerate(in_padding))
+    return jnp.maximum(winner, jnp.asarray(first).astype(winner.dtype))

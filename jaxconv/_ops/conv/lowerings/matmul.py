@@ -8,14 +8,13 @@ import jax.numpy as jnp
 from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.conv.pieces import fitting, in_blocks, in_pieces
 from jaxconv._ops.op import merge_axes, split_axis
+from jaxconv._ops.overlap import can_add_patches, overlap_add_patches
 from jaxconv._ops.staging import moved
-from jaxconv._ops.windows import UNROLLED_TAPS, overlap_add_patches, patches
+from jaxconv._ops.windows import patches
 
 
 def suits(op: Conv) -> bool:
-    # A strided input gradient unrolls its overlaps.
-    plain = op.flippable or all(axis.tiles for axis in op.axes)
-    return plain or all(max(axis.kernel, axis.stride) <= 4 * UNROLLED_TAPS for axis in op.axes)
+    return can_add_patches(op.axes)
 
 
 def _merges_batch(op: Conv) -> bool:
@@ -75,17 +74,19 @@ def _input_grad(op: Conv, y: jax.Array, matrices: jax.Array) -> jax.Array:
 
 def _weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
     columns, rows = _columns(op, x), _columns(op.pointwise_output(), y)
+    # One side must be transposed, and that should be the smaller.
+    swap = op.group_channels * op.taps > op.group_filters
+    large, small = (columns, rows) if swap else (rows, columns)
     if op.channel_last:
-        weight = jnp.matmul(moved(rows, 1, 2), columns, precision=op.precision)
+        weight, swap = jnp.matmul(moved(small, 1, 2), large, precision=op.precision), not swap
+    else:
+        small = moved(small, 1, 2) if small.shape[0] == 1 else small.mT  # A batch is only packed.
+        weights = jnp.matmul(large, small, precision=op.precision)
+        weight = split_axis(weights, 0, weights.shape[0] // op.groups, op.groups).sum(0)
+    weight = moved(weight, 1, 2) if swap else weight
+    if op.channel_last:
         return moved(weight.reshape(op.filters, *op.kernel, op.group_channels), -1, 1)
-    # The right side gets transposed, so it should be the smaller.
-    swap = columns.shape[1] > rows.shape[1]
-    left, right = (columns, rows) if swap else (rows, columns)
-    weights = jnp.matmul(
-        left, moved(right, 1, 2) if right.shape[0] == 1 else right.mT, precision=op.precision
-    )
-    weight = split_axis(weights, 0, weights.shape[0] // op.groups, op.groups).sum(0)
-    return (moved(weight, 1, 2) if swap else weight).reshape(op.shape("weight"))
+    return weight.reshape(op.shape("weight"))
 
 
 def _run(role: str, op: Conv, a: jax.Array, b: jax.Array) -> jax.Array:
@@ -104,18 +105,23 @@ def _run(role: str, op: Conv, a: jax.Array, b: jax.Array) -> jax.Array:
     )
 
 
-# At stride 1 either role is the other's flip. The side with fewer channels should be the unfolded
-# one, though unfolding is about twice as cheap as folding.
+def _may_flip(op: Conv) -> bool:
+    """At stride 1 either role is the other's flip, which costs as much if the sizes are close.
+
+    The side with fewer channels should be the unfolded one, though unfolding is about twice as
+    cheap as folding.
+    """
+    return op.flippable and op.taps > 1 and math.prod(op.sizes) <= 1.3 * math.prod(op.outs)
 
 
 def forward(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
-    if op.flippable and 1 < op.taps <= UNROLLED_TAPS and 2 * op.filters < op.channels:
+    if _may_flip(op) and 2 * op.filters < op.channels:
         return _run("input_grad", op.flipped(), x, op.flip(weight))
     return _run("forward", op, x, weight)
 
 
 def input_grad(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
-    if op.flippable and op.taps > 1 and (op.taps > UNROLLED_TAPS or op.filters <= 2 * op.channels):
+    if _may_flip(op) and op.filters <= 2 * op.channels:
         return _run("forward", op.flipped(), y, op.flip(weight))
     return _run("input_grad", op, y, weight)
 

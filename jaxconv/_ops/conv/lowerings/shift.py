@@ -6,8 +6,9 @@ import jax.numpy as jnp
 from jaxconv._geometry import ceil_div, is_static
 from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.op import merge_axes, split_axis
+from jaxconv._ops.overlap import overlap_add
 from jaxconv._ops.staging import materialized
-from jaxconv._ops.windows import overlap_add, pad_axes, pairwise, taps
+from jaxconv._ops.windows import pad_axes, pairwise, taps
 
 # Each term costs about 3 ms of compilation.
 _MOST_TERMS = 128

@@ -3,13 +3,13 @@
 import jax
 
 from jaxconv._ops.op import split_axis
+from jaxconv._ops.overlap import can_add_patches, overlap_add_patches
 from jaxconv._ops.patches.op import Patches
-from jaxconv._ops.windows import UNROLLED_TAPS, overlap_add_patches, patches
+from jaxconv._ops.windows import patches
 
 
 def suits(op: Patches) -> bool:
-    tiles = all(axis.tiles for axis in op.axes)
-    return tiles or all(max(axis.kernel, axis.stride) <= UNROLLED_TAPS for axis in op.axes)
+    return can_add_patches(op.axes)
 
 
 def unfold(op: Patches, x: jax.Array) -> jax.Array:

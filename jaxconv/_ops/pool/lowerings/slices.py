@@ -1,15 +1,20 @@
 """Regular pools as elementwise code on shifted slices, which XLA fuses and vectorises."""
 
 import functools
+import math
 
 import jax
 import jax.numpy as jnp
 
-from jaxconv._geometry import Axis, ceil_div
+from jaxconv._geometry import Axis
+from jaxconv._ops.op import merge_axes, split_axis
+from jaxconv._ops.overlap import FUSED_PHASES, overlap_add, overlap_add_patches
 from jaxconv._ops.pool import separable
 from jaxconv._ops.pool.lowerings import lax
 from jaxconv._ops.pool.op import Pool
-from jaxconv._ops.windows import MASKED_TAPS, UNROLLED_TAPS, overlap_add, taps
+from jaxconv._ops.pool.order import out_of_padding
+from jaxconv._ops.staging import excess
+from jaxconv._ops.windows import MASKED_TAPS, UNROLLED_TAPS, taps
 
 
 def suits(op: Pool) -> bool:
@@ -39,7 +44,12 @@ def total(op: Pool, x: jax.Array) -> jax.Array:
 
 def spread(op: Pool, y: jax.Array) -> jax.Array:
     for i, axes in reversed(_groups(op)):
-        y = overlap_add(lambda _, y: y, [y], op.spatial[i], axes)
+        first = op.spatial[i]
+        if all(axis.stride <= FUSED_PHASES for axis in axes):
+            y = overlap_add(lambda _, y: y, [y], first, axes)
+        else:
+            shape = (y.shape[0], math.prod(axis.kernel for axis in axes), *y.shape[1:])
+            y = overlap_add_patches(jnp.broadcast_to(y[:, None], shape), first, axes, 1)
     return y
 
 
@@ -48,13 +58,19 @@ def maximum(op: Pool, x: jax.Array) -> jax.Array:
 
 
 def winner(op: Pool, x: jax.Array, y: jax.Array) -> jax.Array:
-    tap = separable.winner(op, _passes(op, masked=False), x, y)
-    if not any(axis.before for axis in op.axes):
-        return tap
-    # Padding can only tie in a window that holds nothing above `lowest`. Its first real tap wins.
-    in_padding = [jnp.maximum(-op.starts(i, ()), 0) for i in range(len(op.axes))]
-    first = sum(ceil_div(n, op.step(i)) * op.tap_weight(i) for i, n in enumerate(in_padding))
-    return jnp.maximum(tap, jnp.asarray(first).astype(tap.dtype))
+    find = functools.partial(separable.winner, op, _passes(op, masked=False))
+    pads = any(axis.before or axis.overhang > 0 for axis in op.axes)
+    if (
+        pads
+        and op.divisible
+        and (samples := max(int(op.batch / excess(x.size, x.dtype)), 1)) < op.batch
+    ):
+        samples = max(n for n in range(1, samples + 1) if op.batch % n == 0)
+        pieces = [split_axis(a, 0, op.batch // samples, samples) for a in (x, y)]
+        tap = merge_axes(jax.lax.map(lambda piece: find(*piece), pieces), 0)
+    else:
+        tap = find(x, y)
+    return out_of_padding(op, tap)
 
 
 pick = lax.pick

@@ -1,6 +1,5 @@
 """From an op, a role and a platform to the lowering that runs."""
 
-import functools
 from types import ModuleType
 
 import jax
@@ -48,13 +47,25 @@ def run(op: Op, role: str, platform: str, *operands: jax.Array) -> jax.Array:
         return jnp.zeros(shape, dtype)
 
     name = select(op, role, platform)
-    # Accelerators' convolution units take half precision and accumulate in float32 themselves.
-    widens_itself = isinstance(op, Conv) and name == "lax" and platform != "cpu"
-    if op.roles[role].sums and not widens_itself:
+    if op.roles[role].sums and not _accumulates_itself(op, name, platform):
         op = op.replace(dtype=accumulator(op.dtype))
         operands = tuple(x.astype(accumulator(x.dtype)) for x in operands)
-    compute = functools.partial(getattr(CHOOSERS[type(op)].LOWERINGS[name], role), op)
-    if name != "lax" and (name, role) != ("nhwc", "forward"):
-        # As one step, a role's temporaries share memory with the other roles'.
-        compute = functools.partial(materialized, compute)
-    return compute(*operands).astype(dtype)
+
+    def compute(*operands: jax.Array) -> jax.Array:
+        return getattr(CHOOSERS[type(op)].LOWERINGS[name], role)(op, *operands).astype(dtype)
+
+    if name == "lax" or (name, role) == (
+        "nhwc",
+        "forward",
+    ):  # XLA optimises these with their neighbours.
+        return compute(*operands)
+    return materialized(
+        compute, *operands
+    )  # As one step, it shares its temporaries' memory with others.
+
+
+def _accumulates_itself(op: Op, name: str, platform: str) -> bool:
+    """Whether a lowering takes half precision as it is, and still sums in float32."""
+    if platform == "cpu":
+        return name == "matmul" and op.dtype == jnp.bfloat16
+    return isinstance(op, Conv) and name in ("lax", "matmul")

@@ -6,6 +6,8 @@ nanoseconds, from `python -m benchmarks.lowerings` on two Zen 5 cores under jax 
 
 import math
 
+import jax.numpy as jnp
+
 from jaxconv._ops.conv import tiles
 from jaxconv._ops.conv.lowerings import fft, lax, matmul, nhwc, shift, winograd
 from jaxconv._ops.conv.op import Conv
@@ -54,22 +56,27 @@ def _shift(op: Conv, role: str) -> float:
 
 
 def _matmul(op: Conv, role: str) -> float:
+    products = _products(op) / (2 if op.dtype == jnp.bfloat16 else 1)  # The others widen it first.
     if op.pointwise and op.groups == 1:
-        return _products(op) * _PRODUCT
-    # Channel-last columns gather in short runs, and a product's tile is 16 filters at least.
+        return products * _PRODUCT
+    # Each unfolded cell serves this many products. At stride 1, either side may be unfolded.
+    flips = op.flippable and role != "weight_grad"
+    width = max(op.group_filters, op.group_channels * flips)
+    # Channel-last columns gather in short runs, and a product's tile is at least 16 wide.
     copies = 2 if op.channel_last else 1
-    sides = [op.group_filters, op.group_channels]
-    width = (
-        max(sides) if op.flippable and role != "weight_grad" else sides[0]
-    )  # The side not unfolded.
-    return _products(op) / width * (max(width, 16) * _PRODUCT + copies * _COPY)
+    return products / width * (max(width, 16) * _PRODUCT + copies * _COPY)
 
 
 def _nhwc(op: Conv, role: str) -> float:
     """It unfolds nothing, but it has cliffs, each 2 to 70 times slower than `matmul`."""
     rank, narrowest = len(op.axes), min(op.group_channels, op.group_filters)
     native = role == "forward" and op.channel_last
-    if rank > 2 or op.pointwise or (rank == 2 and role == "weight_grad"):
+    if (
+        not nhwc.has_fast_kernel(op, role)
+        or rank > 2
+        or op.pointwise
+        or (rank == 2 and role == "weight_grad")
+    ):
         return math.inf
     if rank == 2 and role == "forward" and not all(axis.before for axis in op.axes):
         return math.inf
@@ -81,7 +88,8 @@ def _nhwc(op: Conv, role: str) -> float:
     share = 1 if role == "weight_grad" else 0 if op.channel_last else 0.5
     moves = share * (_cells(op, "input") + _cells(op, "output")) + 4 * _cells(op, "weight")
     products = _products(op.flipped() if role == "input_grad" else op)
-    return products * _PRODUCT * (0.85 + 10 / max(narrowest, 16)) + moves * _COPY
+    slowdown = 0.85 + (10 if rank == 1 else 25) / (narrowest if narrowest >= 16 else 64)
+    return products * _PRODUCT * slowdown + moves * _COPY
 
 
 def _winograd(op: Conv, role: str) -> float:

@@ -18,7 +18,10 @@ def guarded(fast: Role) -> Role:
     @functools.wraps(fast)
     def run(op: Conv, a: jax.Array, b: jax.Array) -> jax.Array:
         safe = jnp.isfinite(jnp.sum(a * a.conj()) * jnp.sum(b * b.conj()))
-        direct = getattr(nhwc if op.groups == 1 else matmul, fast.__name__)  # nhwc compiles faster.
+        direct = getattr(
+            nhwc if op.groups == 1 and nhwc.has_fast_kernel(op, fast.__name__) else matmul,
+            fast.__name__,
+        )  # nhwc compiles faster.
         return jax.lax.cond(safe, functools.partial(fast, op), functools.partial(direct, op), a, b)
 
     return run

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 
 from jaxconv._geometry import Axis, ceil_div
 from jaxconv._ops.conv.op import Conv
-from jaxconv._ops.op import merge_axes
+from jaxconv._ops.op import accumulator, merge_axes
 from jaxconv._ops.staging import excess, materialized, moved
 from jaxconv._ops.windows import pad_axes
 
@@ -89,7 +89,7 @@ def in_pieces(
         overlaps = [at - start for at, start in zip(nominal, starts)]
         slices = [cut(slot, x, starts, overlaps) for slot, x in zip(takes, operands)]
         # An update in place runs on one core, so no real work may fuse into it.
-        value = flat(materialized(lambda: run(piece, *slices)))
+        value = flat(materialized(lambda: run(piece, *slices).astype(result.dtype)))
         at = corner(gives, *starts)[: value.ndim]
         value = value + _slice(result, at, value.shape) if adds else value
         return jax.lax.dynamic_update_slice(result, value, at, allow_negative_indices=False)
@@ -98,7 +98,7 @@ def in_pieces(
         """Loops over a kernel's short axes do not vectorise."""
         return merge_axes(x, 1, x.ndim - 1) if gives == "weight" else x
 
-    zeros = jnp.zeros(op.shape(gives), op.dtype)
+    zeros = jnp.zeros(op.shape(gives), accumulator(op.dtype) if adds else op.dtype)
     zeros = pad_axes(zeros, time, margins) if gives == "input" else flat(zeros)
     result = jax.lax.fori_loop(0, math.prod(counts), step, zeros)
     if gives == "input":

@@ -130,7 +130,7 @@ def cost(op: Conv, tiles: tuple[Tile, ...]) -> float:
     )
     number = math.prod(map(count, tiles, op.axes))
     # Transformed weights are written, packed and read again for every few hundred tiles.
-    weights = depth * op.group_filters * (transform("taps") + 3 * points * PASS)
+    weights = depth * op.group_filters * (transform("taps") + 2 * points * PASS)
     return op.groups * number * (per_tile + weights / min(number * op.batch, 2 * LEAST_TILES))
 
 

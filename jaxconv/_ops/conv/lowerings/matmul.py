@@ -7,7 +7,7 @@ import jax.numpy as jnp
 
 from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.conv.pieces import fitting, in_blocks, in_pieces
-from jaxconv._ops.op import merge_axes, split_axis
+from jaxconv._ops.op import accumulator, merge_axes, split_axis
 from jaxconv._ops.overlap import can_add_patches, overlap_add_patches
 from jaxconv._ops.staging import moved
 from jaxconv._ops.windows import patches
@@ -56,12 +56,17 @@ def _matrices(op: Conv, weight: jax.Array, transpose: bool) -> jax.Array:
     return moved(weight, 1, 2) if transpose and not op.channel_last else weight
 
 
+def _product(op: Conv, a: jax.Array, b: jax.Array) -> jax.Array:
+    """Half-precision operands stay so, for the processor's faster kernels, but sums are float32."""
+    return jnp.matmul(a, b, precision=op.precision, preferred_element_type=accumulator(op.dtype))
+
+
 def _multiply(op: Conv, matrices: jax.Array, data: jax.Array, transpose: bool) -> jax.Array:
     if op.channel_last:
-        return jnp.matmul(data, matrices if transpose else matrices.mT, precision=op.precision)
+        return _product(op, data, matrices if transpose else matrices.mT)
     # Repeating the matrices keeps the samples outermost, so that XLA transposes nothing.
     repeated = jnp.broadcast_to(matrices, (data.shape[0] // op.groups, *matrices.shape))
-    return jnp.matmul(merge_axes(repeated, 0), data, precision=op.precision)
+    return _product(op, merge_axes(repeated, 0), data)
 
 
 def _forward(op: Conv, x: jax.Array, matrices: jax.Array) -> jax.Array:
@@ -78,10 +83,10 @@ def _weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
     swap = op.group_channels * op.taps > op.group_filters
     large, small = (columns, rows) if swap else (rows, columns)
     if op.channel_last:
-        weight, swap = jnp.matmul(moved(small, 1, 2), large, precision=op.precision), not swap
+        weight, swap = _product(op, moved(small, 1, 2), large), not swap
     else:
         small = moved(small, 1, 2) if small.shape[0] == 1 else small.mT  # A batch is only packed.
-        weights = jnp.matmul(large, small, precision=op.precision)
+        weights = _product(op, large, small)
         weight = split_axis(weights, 0, weights.shape[0] // op.groups, op.groups).sum(0)
     weight = moved(weight, 1, 2) if swap else weight
     if op.channel_last:

@@ -12,12 +12,19 @@ import jax.numpy as jnp
 
 from jaxconv._geometry import Axis
 from jaxconv._ops.conv.op import Conv
-from jaxconv._ops.op import merge_axes, split_axis
+from jaxconv._ops.op import accumulator, merge_axes, split_axis
 from jaxconv._ops.staging import moved
 
 
 def suits(op: Conv) -> bool:
     return True
+
+
+def has_fast_kernel(op: Conv, role: str) -> bool:
+    """Other dtypes fall to the naive loop in any layout."""
+    return accumulator(op.dtype) == jnp.float32 or (
+        op.dtype == jnp.float64 and role != "weight_grad"
+    )
 
 
 def _convolve(

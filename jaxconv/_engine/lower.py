@@ -28,6 +28,13 @@ def suitable(op: Op) -> list[str]:
     return [name for name, m in lowerings.items() if name == "lax" or (op.static and m.suits(op))]
 
 
+def check_name(lowering: str | None) -> None:
+    names = dict.fromkeys(name for chooser in CHOOSERS.values() for name in chooser.LOWERINGS)
+    if lowering not in (None, *names):
+        expected = "be None or one of " + ", ".join(map(repr, names))
+        raise BadValueError("lowering", repr(lowering), expected)
+
+
 def check_forced(op: Op) -> None:
     if op.lowering is not None and op.lowering not in suitable(op):
         expected = "be None or one that suits this call: " + ", ".join(map(repr, suitable(op)))
@@ -54,14 +61,11 @@ def run(op: Op, role: str, platform: str, *operands: jax.Array) -> jax.Array:
     def compute(*operands: jax.Array) -> jax.Array:
         return getattr(CHOOSERS[type(op)].LOWERINGS[name], role)(op, *operands).astype(dtype)
 
-    if name == "lax" or (name, role) == (
-        "nhwc",
-        "forward",
-    ):  # XLA optimises these with their neighbours.
+    # XLA can optimise these two together with their neighbours.
+    if name == "lax" or (name == "nhwc" and role == "forward"):
         return compute(*operands)
-    return materialized(
-        compute, *operands
-    )  # As one step, it shares its temporaries' memory with others.
+    # As one step, a role shares its temporaries' memory with the other roles.
+    return materialized(compute, *operands)
 
 
 def _accumulates_itself(op: Op, name: str, platform: str) -> bool:

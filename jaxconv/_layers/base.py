@@ -7,6 +7,9 @@ from typing import Any, ClassVar, Self
 import jax
 
 from jaxconv import _arguments as parse
+from jaxconv._engine.lower import check_name
+
+_FLAGS = {"ceil_mode", "count_include_pad", "exclusive", "return_indices", "return_mask"}
 
 
 class Layer:
@@ -25,6 +28,9 @@ class Layer:
         config = {k: parse.freeze(k, v) for k, v in arguments.items() if k not in skipped}
         if config["data_format"] is None:
             config["data_format"] = parse.CHANNEL_FIRST[self._rank]
+        for name in config.keys() & _FLAGS:
+            parse.flag(name, config[name])
+        check_name(config.get("lowering"))
         self._config = config
         return parse.is_channel_last(config["data_format"], self._rank)
 

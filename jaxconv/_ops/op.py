@@ -90,6 +90,11 @@ class Op:
         """Whether a lowering may cut the batch into pieces, or merge it with other axes."""
         return is_static(self.batch) and not self.sharded
 
+    @property
+    def samples(self) -> int:
+        """The batch to plan for."""
+        return self.batch if is_static(self.batch) else 8
+
     def arrange(self, batch: Any, channels: Any, spatial: Sequence[Any]) -> tuple[Any, ...]:
         """Order per-axis values as the input's axes are."""
         return (batch, *spatial, channels) if self.channel_last else (batch, channels, *spatial)

@@ -31,6 +31,15 @@ def test_symbolic_batch(name):
     assert_all_close(exported.call(*operands), expected(name, *operands))
 
 
+@pytest.mark.parametrize("lowering", ["matmul", "winograd", "fft"])
+def test_symbolic_batch_in_pieces(lowering, monkeypatch):
+    monkeypatch.setattr("jaxconv._ops.staging.BUDGET", 1024)
+    entry = FAMILIES["conv"].using(lowering)
+    operands = entry.operands(batch=8)
+    got = export(lambda *xs: grads(entry)(*xs), operands, "c, ...").call(*operands)
+    assert_all_close(got, expected("conv", *operands))
+
+
 SIZED = {name: FAMILIES[name] for name in ("conv", "conv_transpose", "unfold", "max", "avg", "lp")}
 for _name, _function in {
     "same": functools.partial(

@@ -94,6 +94,10 @@ def test_options():
         nn.Conv1D(2, 2, 1)
     with pytest.raises(ValueError, match=r"weight_attr must .* shape \(2, 2, 1\)"):
         nn.Conv1D(2, 2, 1, weight_attr=random(1, 2, 2))
+    with pytest.raises(ValueError, match="lowering must be None or one of"):
+        nn.MaxPool1D(2, lowering="fastest")
+    with pytest.raises(ValueError, match="ceil_mode must be True or False"):
+        nn.AvgPool2D(2, 2, 0, "NHWC")
     with pytest.raises(AttributeError, match="stride is fixed"):
         layer.stride = 1
 

@@ -85,13 +85,16 @@ def test_per_sample_gradients_on_an_explicit_mesh(name):
 
 
 @pytest.mark.parametrize(
-    ("weight", "groups"), [((64, 64, 3, 3), 1), ((64, 64, 1, 1), 1), ((64, 1, 7, 7), 64)]
+    ("weight", "groups"),
+    [((64, 64, 3, 3), 1), ((64, 64, 1, 1), 1), ((64, 1, 7, 7), 64), ((64, 1, 31, 31), 64)],
 )
 def test_large_layers_gather_nothing(weight, groups):
     """Layers of this size are otherwise run in pieces of the batch."""
     operands = placed(mesh_of(AxisType.Auto), P("d"), random(32, 64, 56, 56), random(*weight))
     step = jax.grad(lambda x, w: (J.conv2d(x, w, padding="same", groups=groups) ** 2).sum(), (0, 1))
-    assert "all-gather" not in jax.jit(step).lower(*operands).compile().as_text()
+    step = jax.jit(step).lower(*operands).compile()
+    assert "all-gather" not in step.as_text()
+    assert step.memory_analysis().temp_size_in_bytes < 4 * operands[0].nbytes
 
 
 def test_two_processes_equal_one(tmp_path):

@@ -37,8 +37,10 @@ def choose(op: Conv, role: str, platform: str) -> str:
         return "lax"
     costs = {"shift": _shift, "matmul": _matmul, "nhwc": _nhwc}
     if op.divisible and not op.direct:
-        costs |= {"winograd": _winograd, "fft": _fft}
-    sized = op if isinstance(op.batch, int) else op.replace(batch=8)
+        costs["winograd"] = _winograd
+    if not op.sharded and not op.direct:  # XLA gathers the batch for a Fourier transform.
+        costs["fft"] = _fft
+    sized = op.replace(batch=op.samples)
     times = {name: cost(sized, role) for name, cost in costs.items() if LOWERINGS[name].suits(op)}
     return min(times, key=times.__getitem__, default="lax")
 
@@ -71,20 +73,16 @@ def _nhwc(op: Conv, role: str) -> float:
     """It unfolds nothing, but it has cliffs, each 2 to 70 times slower than `matmul`."""
     rank, narrowest = len(op.axes), min(op.group_channels, op.group_filters)
     native = role == "forward" and op.channel_last
-    if (
-        not nhwc.has_fast_kernel(op, role)
-        or rank > 2
-        or op.pointwise
-        or (rank == 2 and role == "weight_grad")
-    ):
+    cliffs = (
+        rank > 2 or op.pointwise or op.group_filters < 16 or not nhwc.has_fast_kernel(op, role),
+        rank == 2 and role == "weight_grad",
+        rank == 2 and role == "forward" and not all(axis.before for axis in op.axes),
+        op.groups > 1 and not (native and rank == 1 and narrowest >= 32),
+        not native and (narrowest < 16 or not op.flippable),
+    )
+    if any(cliffs):
         return math.inf
-    if rank == 2 and role == "forward" and not all(axis.before for axis in op.axes):
-        return math.inf
-    if op.groups > 1 and not (native and rank == 1 and narrowest >= 32):
-        return math.inf
-    if op.group_filters < 16 or not (native or (op.flippable and narrowest >= 16)):
-        return math.inf
-    # Half of the data's transposes cancel between neighbouring layers.
+    # Channel-first data is transposed, for less than a copy each way.
     share = 1 if role == "weight_grad" else 0 if op.channel_last else 0.5
     moves = share * (_cells(op, "input") + _cells(op, "output")) + 4 * _cells(op, "weight")
     products = _products(op.flipped() if role == "input_grad" else op)
@@ -93,23 +91,17 @@ def _nhwc(op: Conv, role: str) -> float:
 
 
 def _winograd(op: Conv, role: str) -> float:
-    if op.taps == 1 or min(op.group_channels, op.group_filters) < 16:
-        return math.inf
-    if (
-        len(op.axes) > 1 and op.axes[0].dilation > 4
-    ):  # Its pieces would be too tall to stay in cache.
+    too_tall = len(op.axes) > 1 and op.axes[0].dilation > 4  # For a piece to stay in cache.
+    if too_tall or op.taps == 1 or min(op.group_channels, op.group_filters) < 16:
         return math.inf
     dense = tiles.correlation(op, role)
     # Its many small products run below full speed, and groups add two transposes.
-    return (
-        op.batch * tiles.cost(dense, tiles.best(dense)) * _PRODUCT * (1.25 if op.groups == 1 else 2)
-        + _STEPS
-    )
+    slowdown = 1.25 if op.groups == 1 else 2
+    return op.batch * tiles.cost(dense, tiles.best(dense)) * _PRODUCT * slowdown + _STEPS
 
 
 def _fft(op: Conv, role: str) -> float:
     kernels = op.filters * op.group_channels
-    planes = op.batch * (op.channels + op.filters) + kernels
-    return (
-        math.prod(fft.lengths(op)) * (planes * _SPECTRUM + op.batch * kernels * 3 * _COPY) + _STEPS
-    )
+    transforms = op.batch * (op.channels + op.filters) + kernels
+    per_cell = transforms * _SPECTRUM + op.batch * kernels * 3 * _COPY
+    return math.prod(fft.lengths(op)) * per_cell + _STEPS

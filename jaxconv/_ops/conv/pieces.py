@@ -19,7 +19,7 @@ def fitting(op: Conv, cells: float, most: float = math.inf, row_multiple: int = 
 
     The groups are cut first, then the batch, then the rows of the first spatial axis.
     """
-    times = min(excess(cells, op.dtype), most) if op.divisible else 0
+    times = min(excess(cells, op.dtype), most)
     if times <= 1:
         return op
 
@@ -34,7 +34,7 @@ def fitting(op: Conv, cells: float, most: float = math.inf, row_multiple: int = 
         times *= part / size
         return part
 
-    groups, batch, axis = cut(op.groups), cut(op.batch), op.axes[0]
+    groups, batch, axis = cut(op.groups), cut(op.batch) if op.divisible else op.batch, op.axes[0]
     if (rows := cut(axis.out, row_multiple)) < axis.out:
         axis = Axis((rows - 1) * axis.stride + axis.span, axis.kernel, axis.stride, axis.dilation)
     channels, filters = groups * op.group_channels, groups * op.group_filters
@@ -55,7 +55,7 @@ def in_pieces(
     takes, gives, *_ = op.roles[role]
     axis, time = op.axes[0], op.spatial[0]
     banded = piece.axes[0] != axis
-    wholes, parts = ((o.groups, o.batch, o.outs[0]) for o in (op, piece))
+    wholes, parts = ((o.groups, o.samples, o.outs[0]) for o in (op, piece))
     counts = list(map(ceil_div, wholes, parts))
     adds = role == "weight_grad" or (role == "input_grad" and banded)
     margins = [(axis.before, axis.overhang)] if banded else []
@@ -118,7 +118,7 @@ def in_blocks(
 
     This shares out `cells` temporaries that grow with the weights, which pieces would not shrink.
     """
-    least = math.ceil(excess(cells, op.dtype)) if op.groups == 1 and op.divisible else 1
+    least = math.ceil(excess(cells, op.dtype)) if op.groups == 1 else 1
     blocks = next((n for n in range(least, x.shape[axis]) if x.shape[axis] % n == 0), 1)
     if blocks == 1 or blocks > 4 * least:
         return function(x)

@@ -16,6 +16,7 @@ from jaxconv._ops.conv.op import Conv
 
 _LARGEST_TOOM_COOK = 9
 _FOURIER_LENGTHS = (12, 16, 20, 24, 32, 40, 48, 64)
+LONGEST = _FOURIER_LENGTHS[-1]
 
 # Axes share one transform matrix while it has at most this many rows.
 JOINT_POINTS = 50
@@ -99,8 +100,7 @@ def correlation(op: Conv, role: str) -> Conv:
             axes.append(Axis(axis.out, taps, 1, axis.dilation).with_windows(axis.out))
     sides = op.channels * phases, op.filters
     channels, filters = sides[::-1] if role == "input_grad" else sides
-    batch = op.batch if op.divisible else 1
-    return op.replace(batch=batch, channels=channels, filters=filters, axes=tuple(axes))
+    return op.replace(batch=op.samples, channels=channels, filters=filters, axes=tuple(axes))
 
 
 def count(tile: Tile, axis: Axis) -> int:

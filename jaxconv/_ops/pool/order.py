@@ -42,7 +42,7 @@ def first_attaining(
 
 
 def out_of_padding(op: Pool, winner: jax.Array) -> jax.Array:
-    """Padding can only tie in a window with nothing above `lowest`. There, the first real tap wins."""
+    """Padding ties only in a window with nothing above `lowest`, whose first real tap wins."""
     if not any(axis.before for axis in op.axes):
         return winner
     in_padding = [jnp.maximum(-op.starts(i, ()), 0) for i in range(len(op.axes))]

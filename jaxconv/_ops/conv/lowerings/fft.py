@@ -70,7 +70,7 @@ def _weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
 
 
 def _run(role: str, run: Callable[..., jax.Array], op: Conv, *operands: jax.Array) -> jax.Array:
-    planes = op.batch * op.filters * (op.group_channels + 2) if op.divisible else 0
+    planes = op.samples * op.filters * (op.group_channels + 2)
     return in_pieces(op, fitting(op, planes * math.prod(lengths(op))), role, run, *operands)
 
 

@@ -44,9 +44,8 @@ def _from_columns(op: Conv, columns: jax.Array) -> jax.Array:
     if _merges_batch(op):
         columns = columns.reshape(op.channels, op.taps, op.batch, *op.outs)
         return moved(overlap_add_patches(columns, 2, op.axes, 1), 0, 1)
-    return overlap_add_patches(
-        columns.reshape(op.batch, op.channels, op.taps, *op.outs), 2, op.axes, 2
-    )
+    columns = columns.reshape(op.batch, op.channels, op.taps, *op.outs)
+    return overlap_add_patches(columns, 2, op.axes, 2)
 
 
 def _matrices(op: Conv, weight: jax.Array, transpose: bool) -> jax.Array:
@@ -97,17 +96,16 @@ def _weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
 def _run(role: str, op: Conv, a: jax.Array, b: jax.Array) -> jax.Array:
     run = {"forward": _forward, "input_grad": _input_grad, "weight_grad": _weight_grad}[role]
     b = b if role == "weight_grad" else _matrices(op, b, transpose=role == "input_grad")
-    if op.pointwise or not op.divisible:
+    if op.pointwise:
         return run(op, a, b)
-    cells = op.batch * math.prod(op.outs)
+    cells = op.samples * math.prod(op.outs)
     columns = cells * op.channels * op.taps
     if fitting(op, columns) == op:
         return run(op, a, b)
     # A piece also holds its slices of the data, and packs the weights again, which it must repay.
-    slices = math.prod(op.shape("input")) + cells * op.filters
-    return in_pieces(
-        op, fitting(op, columns + slices, max(cells // 256, 1) * op.groups), role, run, a, b
-    )
+    slices = op.samples * op.channels * math.prod(op.sizes) + cells * op.filters
+    piece = fitting(op, columns + slices, most=max(cells // 256, 1) * op.groups)
+    return in_pieces(op, piece, role, run, a, b)
 
 
 def _may_flip(op: Conv) -> bool:
@@ -132,16 +130,12 @@ def input_grad(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
 
 
 def weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
-    if (
-        op.pointwise
-        or not op.divisible
-        or op.batch * math.prod(op.outs) > 2 * op.channels * op.taps
-    ):
+    cells = op.samples * math.prod(op.outs)
+    if op.pointwise or cells > 2 * op.channels * op.taps:
         return _run("weight_grad", op, x, y)
 
     # Every piece would add up a whole weight, which here is larger than the output.
     def block(x: jax.Array) -> jax.Array:
         return _run("weight_grad", op.replace(channels=x.shape[op.channel_axis]), x, y)
 
-    columns = op.batch * math.prod(op.outs) * op.channels * op.taps
-    return in_blocks(op, columns, block, x, op.channel_axis, 1)
+    return in_blocks(op, cells * op.channels * op.taps, block, x, op.channel_axis, 1)

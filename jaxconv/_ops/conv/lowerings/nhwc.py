@@ -4,6 +4,7 @@ XLA makes these transposes itself only at a program's top level. Inside `scan`, 
 any other layout falls to a naive loop, 75 times slower.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,9 +23,8 @@ def suits(op: Conv) -> bool:
 
 def has_fast_kernel(op: Conv, role: str) -> bool:
     """Other dtypes fall to the naive loop in any layout."""
-    return accumulator(op.dtype) == jnp.float32 or (
-        op.dtype == jnp.float64 and role != "weight_grad"
-    )
+    double = op.dtype == jnp.float64 and role != "weight_grad"
+    return double or accumulator(op.dtype) == jnp.float32
 
 
 def _convolve(
@@ -53,33 +53,25 @@ def _convolve_data(
 
 def _kernel_first(weight: jax.Array) -> jax.Array:
     """[a, b, *kernel] to [*kernel, a, b]."""
-    return moved(weight.reshape(weight.shape[0] * weight.shape[1], -1), 1, 0).reshape(
-        *weight.shape[2:], *weight.shape[:2]
-    )
+    pairs, kernel = weight.shape[:2], weight.shape[2:]
+    return moved(weight.reshape(math.prod(pairs), -1), 1, 0).reshape(*kernel, *pairs)
 
 
 def forward(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
-    # These moves stay in the open, where XLA can cancel them between neighbouring layers.
+    # The input's move stays in the open, where XLA can share it between layers, or fuse it.
     x, kernel = jnp.moveaxis(x, op.channel_axis, -1), moved(_kernel_first(weight), -2, -1)
-    return moved(_convolve_data(op, x, kernel, op.axes, [1] * len(op.axes)), -1, op.channel_axis)
+    y = _convolve_data(op, x, kernel, op.axes, [1] * len(op.axes))
+    return moved(y, -1, op.channel_axis)
 
 
 def input_grad(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
     # With a stride's holes put into the output's gradient, this is a flip at stride 1.
-    dense = op.replace(
-        axes=tuple(
-            axis._replace(stride=1).with_windows(axis.reach - axis.span + 1) for axis in op.axes
-        )
-    )
-    kernel = split_axis(
-        jnp.flip(_kernel_first(weight), range(len(op.axes))),
-        len(op.axes),
-        op.groups,
-        op.group_filters,
-    )
-    kernel = merge_axes(moved(kernel, -3, -2), kernel.ndim - 2)
-    y, holes = moved(y, op.channel_axis, -1), [axis.stride for axis in op.axes]
-    x = _convolve_data(op, y, kernel, dense.flipped().axes, holes)
+    axes = tuple(a._replace(stride=1).with_windows(a.reach - a.span + 1) for a in op.axes)
+    rank, holes = len(axes), [axis.stride for axis in op.axes]
+    kernel = jnp.flip(_kernel_first(weight), range(rank))
+    kernel = moved(split_axis(kernel, rank, op.groups, op.group_filters), rank, rank + 1)
+    y, kernel = moved(y, op.channel_axis, -1), merge_axes(kernel, rank + 1)
+    x = _convolve_data(op, y, kernel, op.replace(axes=axes).flipped().axes, holes)
     return moved(x, -1, op.channel_axis)
 
 

@@ -26,10 +26,11 @@ _CELLS, _TAPS, _OUTS = range(3)  # Which of a tile's matrices.
 
 
 def suits(op: Conv) -> bool:
-    plain = all(
-        1 in (axis.stride, axis.dilation) and axis.stride <= axis.kernel for axis in op.axes
-    )
-    return plain and math.prod(op.sizes) < 2**26
+    def fits(axis: Axis) -> bool:
+        phased = axis.dilation == 1 or axis.stride == 1
+        return phased and axis.stride <= axis.kernel < axis.stride * tiles.LONGEST
+
+    return all(map(fits, op.axes)) and math.prod(op.sizes) < 2**26  # Its tables are int32.
 
 
 def _table(tile: Tile, axis: Axis, length: int, stride: int = 1, before: int = 0) -> np.ndarray:

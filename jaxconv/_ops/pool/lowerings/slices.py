@@ -60,12 +60,9 @@ def maximum(op: Pool, x: jax.Array) -> jax.Array:
 def winner(op: Pool, x: jax.Array, y: jax.Array) -> jax.Array:
     find = functools.partial(separable.winner, op, _passes(op, masked=False))
     pads = any(axis.before or axis.overhang > 0 for axis in op.axes)
-    if (
-        pads
-        and op.divisible
-        and (samples := max(int(op.batch / excess(x.size, x.dtype)), 1)) < op.batch
-    ):
-        samples = max(n for n in range(1, samples + 1) if op.batch % n == 0)
+    if pads and op.divisible and (times := excess(x.size, x.dtype)) > 1:
+        # The padded copy would not stay in cache.
+        samples = max(n for n in range(1, max(int(op.batch / times), 1) + 1) if op.batch % n == 0)
         pieces = [split_axis(a, 0, op.batch // samples, samples) for a in (x, y)]
         tap = merge_axes(jax.lax.map(lambda piece: find(*piece), pieces), 0)
     else:

@@ -20,7 +20,7 @@ def parse():
     parser.add_argument("--peers", nargs="+", choices=["torch", "paddle", "lax"])
     parser.add_argument("--rounds", type=int, default=3, help="turns that each library gets")
     parser.add_argument("--seconds", type=float, default=0.1, help="length of a turn")
-    parser.add_argument("--cap", type=float, default=8, help="seconds for a peer's first step")
+    parser.add_argument("--cap", type=float, default=3, help="seconds for a peer's first step")
     parser.add_argument("--json", type=Path, help="where to save the times")
     parser.add_argument("--chart", type=Path, help="where to save a chart")
     return parser.parse_args()
@@ -36,8 +36,9 @@ def default_peers(options):
 def measure(workers, case, train, options):
     """Each library's median milliseconds (None if capped), and its distance from our results."""
     ours, *peers = workers
+    patience = options.cap * (20 if case.family == "network" else 1)
     results = {ours: ours.prepare(case, train, None)}
-    results |= {peer: peer.prepare(case, train, options.cap) for peer in peers}
+    results |= {peer: peer.prepare(case, train, patience) for peer in peers}
     times = {worker: [] for worker in workers if results[worker] is not None}
     for _ in range(options.rounds):
         for worker, taken in times.items():

@@ -84,12 +84,10 @@ def test_per_sample_gradients_on_an_explicit_mesh(name):
     assert_all_close([dx, *(np.asarray(g).sum(0) for g in rest)], expected(name, *entry.operands()))
 
 
-@pytest.mark.parametrize(
-    ("weight", "groups"),
-    [((64, 64, 3, 3), 1), ((64, 64, 1, 1), 1), ((64, 1, 7, 7), 64), ((64, 1, 31, 31), 64)],
-)
-def test_large_layers_gather_nothing(weight, groups):
+@pytest.mark.parametrize("weight", [(64, 64, 3, 3), (64, 64, 1, 1), (64, 1, 7, 7), (64, 1, 31, 31)])
+def test_large_layers_gather_nothing(weight):
     """Layers of this size are otherwise run in pieces of the batch."""
+    groups = 64 // weight[1]
     operands = placed(mesh_of(AxisType.Auto), P("d"), random(32, 64, 56, 56), random(*weight))
     step = jax.grad(lambda x, w: (J.conv2d(x, w, padding="same", groups=groups) ** 2).sum(), (0, 1))
     step = jax.jit(step).lower(*operands).compile()

@@ -55,6 +55,8 @@ class Worker:
         os.kill(self._process.pid, signal.SIGSTOP)
 
     def _ask(self, request, patience):
+        if not self._process.is_alive():
+            raise RuntimeError(f"{self.library} died, with exit code {self._process.exitcode}")
         os.kill(self._process.pid, signal.SIGCONT)
         self._pipe.send(request)
         if not self._pipe.poll(patience):

@@ -7,6 +7,8 @@ from hypothesis import HealthCheck, settings
 
 import jaxconv
 
+collect_ignore = ["docs/training.md"]  # It needs Flax; .ci/run names it.
+
 jax.config.update("jax_num_cpu_devices", 2)  # For the tests on meshes.
 
 ON_CPU = jax.default_backend() == "cpu"

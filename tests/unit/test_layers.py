@@ -1,4 +1,4 @@
-"""Layers as pytrees: initial weights, checkpoints, and training in Optax, Equinox and Flax NNX."""
+"""Layers as pytrees: initial weights, checkpoints, and training in Optax and Equinox."""
 
 import copy
 import inspect
@@ -11,7 +11,6 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
-from flax import nnx
 
 import jaxconv as J
 from jaxconv import compat, nn
@@ -152,27 +151,3 @@ def test_equinox_moves_the_weights():
     model = eqx.nn.Sequential([nn.Conv1D(2, 3, 3, key=KEY), nn.MaxPool1D(2)])
     gradients = eqx.filter_jit(eqx.filter_grad(loss))(model)
     assert_trained(model, eqx.apply_updates(model, jax.tree.map(lambda g: -0.01 * g, gradients)))
-
-
-class Holder(nnx.Module):
-    def __init__(self, layer):
-        self.conv = layer
-
-    def __call__(self, x):
-        return self.conv(x)
-
-
-def test_nnx_moves_the_weights():
-    layer = nn.Conv1D(2, 3, 3, key=KEY)
-    model = Holder(nnx.data(jax.tree.map(nnx.Param, layer)))
-    optimiser = nnx.Optimizer(model, optax.adam(0.01), wrt=nnx.Param)
-    nnx.jit(lambda model, optimiser: optimiser.update(model, nnx.grad(loss)(model)))(
-        model, optimiser
-    )
-    assert_trained(layer, model)
-
-
-def test_nnx_data_alone_freezes_the_weights():
-    """The manual warns of this. Should Flax change, the warning can go."""
-    model = Holder(nnx.data(nn.Conv1D(2, 3, 3, key=KEY)))
-    assert not jax.tree.leaves(nnx.grad(loss)(model))

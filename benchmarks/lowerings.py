@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from benchmarks import cases
 from benchmarks.libraries.on_jax import function_and_operands, train_step
 from benchmarks.timing import sample
-from jaxconv._engine import lower
+from jaxconv._engine import choose as lower
 from jaxconv._engine.primitive import apply, window_p
 
 

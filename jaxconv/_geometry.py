@@ -46,7 +46,7 @@ class Axis(NamedTuple):
         return self.reach - self.before - self.size
 
     @property
-    def tiles(self) -> bool:
+    def abutting(self) -> bool:
         """Whether the windows lie side by side, with no overlap and no gap."""
         return self.span == self.kernel and (self.stride == self.kernel or self.out == 1)
 

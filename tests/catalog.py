@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import jaxconv as J
-from jaxconv._engine.lower import CHOOSERS
+from jaxconv._engine.choose import CHOOSERS
 from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.patches.op import Patches
 from jaxconv._ops.pool.op import Pool

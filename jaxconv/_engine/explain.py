@@ -7,23 +7,23 @@ import jax
 from jax.extend.core import Jaxpr, jaxprs_in_params
 
 from jaxconv._arguments import option
-from jaxconv._engine.lower import select
+from jaxconv._engine.choose import select
 from jaxconv._engine.primitive import window_p
 from jaxconv._errors import BadValueError
 from jaxconv._ops.op import Op
 
 # For each role: what users call it, and the roles that give its operands' gradients.
 _MEANINGS = {
-    "forward": ("conv", "input_grad", "weight_grad"),
-    "input_grad": ("conv_transpose", "forward", "weight_grad"),
-    "weight_grad": ("conv_weight_grad", "input_grad", "forward"),
+    "conv": ("conv", "conv_transpose", "conv_weight_grad"),
+    "conv_transpose": ("conv_transpose", "conv", "conv_weight_grad"),
+    "conv_weight_grad": ("conv_weight_grad", "conv_transpose", "conv"),
     "unfold": ("unfold", "fold", None),
     "fold": ("fold", "unfold", None),
-    "total": ("sum_pool", "spread", None),
-    "spread": ("sum_pool_grad", "total", None),
-    "maximum": ("max_pool", "route", None),
-    "pick": ("max_pool_jvp", "route", None),
-    "route": ("max_pool_grad", "pick", None),
+    "sum_pool": ("sum_pool", "sum_pool_grad", None),
+    "sum_pool_grad": ("sum_pool_grad", "sum_pool", None),
+    "max_pool": ("max_pool", "max_pool_grad", None),
+    "max_pool_jvp": ("max_pool_jvp", "max_pool_grad", None),
+    "max_pool_grad": ("max_pool_grad", "max_pool_jvp", None),
 }
 
 

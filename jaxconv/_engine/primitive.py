@@ -15,7 +15,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 from jax.sharding import AbstractMesh, PartitionSpec
 
-from jaxconv._engine import lower
+from jaxconv._engine import choose as lower
 from jaxconv._ops.op import Op
 from jaxconv._ops.staging import Target, targeting
 
@@ -23,7 +23,12 @@ window_p = Primitive("jaxconv")
 
 
 def apply(op: Op, role: str, *operands: jax.Array) -> jax.Array:
-    """Compute one role of an op."""
+    """Compute one role of an op. Raises if the op names a lowering that does not suit it."""
+    lower.check_forced(op)
+    return _bind(op, role, *operands)
+
+
+def _bind(op: Op, role: str, *operands: jax.Array) -> jax.Array:
     # Under shard_map, operands must vary over the same mesh axes. The cast's transpose is the sum
     # over devices that a replicated weight's gradient needs.
     varying = [jax.typeof(x).manual_axis_type.varying for x in operands]
@@ -53,14 +58,16 @@ def _result_type(first: Any, *_: Any, op: Op, role: str) -> Any:
 
 
 def _jvp(primals: Sequence[Any], tangents: Sequence[Any], *, op: Op, role: str) -> tuple[Any, Any]:
-    result = apply(op, role, *primals)
-    if role == "winner":
+    result = _bind(op, role, *primals)
+    if role == "max_pool_winner":
         return result, ad.Zero(jax.typeof(result).to_tangent_aval())
-    if role == "maximum":
-        winner = apply(op, "winner", *jax.lax.stop_gradient((primals[0], result)), *primals[1:])
-        return result, apply(op, "pick", tangents[0], winner, *primals[1:])
+    if role == "max_pool":
+        winner = _bind(
+            op, "max_pool_winner", *jax.lax.stop_gradient((primals[0], result)), *primals[1:]
+        )
+        return result, _bind(op, "max_pool_jvp", tangents[0], winner, *primals[1:])
     terms = [
-        apply(op, role, *primals[:i], tangent, *primals[i + 1 :])
+        _bind(op, role, *primals[:i], tangent, *primals[i + 1 :])
         for i, tangent in enumerate(tangents)
         if not isinstance(tangent, ad.Zero)
     ]
@@ -83,7 +90,7 @@ def _transpose(cotangent: Any, *operands: Any, op: Op, role: str) -> list[Any]:
             if other.linear and other.gives == takes[unknown] and set(other.takes) == set(known)
         )
         arguments = [known[slot] for slot in other.takes]
-        results[unknown] = apply(op, name, *arguments, *operands[len(takes) :])
+        results[unknown] = _bind(op, name, *arguments, *operands[len(takes) :])
     return results
 
 
@@ -92,7 +99,7 @@ def _batch(operands: Sequence[Any], axes: Sequence[Any], *, op: Op, role: str) -
     operands = [x if axis is None else jnp.moveaxis(x, axis, 0) for x, axis in zip(operands, axes)]
     size = operands[mapped.index(True)].shape[0]
     larger, operands = op.absorb(role, operands, mapped, size)
-    return op.release(role, apply(larger, role, *operands), mapped, size), 0
+    return op.release(role, _bind(larger, role, *operands), mapped, size), 0
 
 
 def _lower(platform: str, context: Any, *operands: Any, op: Op, role: str) -> Any:

@@ -145,4 +145,4 @@ def _conv(
         axes = tuple(
             Axis(a.before + a.size + a.after, a.kernel, a.stride, a.dilation) for a in axes
         )
-    return convolve("forward", layout, axes, groups, x, weight, bias, precision, lowering)
+    return convolve("conv", layout, axes, groups, x, weight, bias, precision, lowering)

@@ -164,4 +164,4 @@ def _conv_transpose(
         for axis, size, (before, after), cells in zip(unpadded, sizes, pads, extra)
     )
     x = layout.enter(x)
-    return convolve("input_grad", layout, axes, groups, x, weight, bias, precision, lowering)
+    return convolve("conv_transpose", layout, axes, groups, x, weight, bias, precision, lowering)

@@ -6,7 +6,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxconv._engine.lower import check_forced
 from jaxconv._engine.primitive import apply
 from jaxconv._errors import BadTypeError, BadValueError
 from jaxconv._functional.operands import Layout, array, inexact
@@ -82,7 +81,6 @@ def convolve(
         direct=promoted != inexact(promoted) or precisions == (jax.lax.Precision.HIGHEST,) * 2,
         lowering=lowering,
     )
-    check_forced(op)
     outputs = op.shape(op.roles[role].gives)[op.channel_axis]
     if bias is not None and bias.shape != (outputs,):
         raise BadValueError("bias", f"shape {bias.shape}", f"have shape ({outputs},)")

@@ -8,7 +8,6 @@ import jax.numpy as jnp
 from jaxconv import _arguments as parse
 from jaxconv._arguments import Array, Padding, Size
 from jaxconv._engine.dispatch import compiled
-from jaxconv._engine.lower import check_forced
 from jaxconv._engine.primitive import apply
 from jaxconv._errors import BadValueError
 from jaxconv._functional.operands import Layout
@@ -107,5 +106,4 @@ def _apply(
     op = Patches(
         **layout.fields, axes=window.over(layout.lengths), dtype=x.dtype, lowering=lowering
     )
-    check_forced(op)
     return layout.leave(apply(op, role, x))

@@ -9,7 +9,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxconv._engine.lower import check_forced
 from jaxconv._engine.primitive import apply
 from jaxconv._errors import BadTypeError, BadValueError
 from jaxconv._functional.operands import Layout, inexact
@@ -61,7 +60,6 @@ class Pooling:
         self.op = Pool(
             **layout.fields, axes=tuple(axes), dtype=np.dtype(np.float32), lowering=lowering
         )
-        check_forced(self.op)
 
     def _apply(self, role: str, x: jax.Array, *others: jax.Array) -> jax.Array:
         op = self.op.replace(dtype=x.dtype)
@@ -69,16 +67,16 @@ class Pooling:
 
     def maximum(self, x: jax.Array, return_mask: bool = False) -> Pooled:
         check_real(x)
-        values = self._apply("maximum", x)
+        values = self._apply("max_pool", x)
         if not return_mask:
             return self.layout.leave(values)
         check_indexable("x", self.op.sizes)
-        winner = self._apply("winner", *jax.lax.stop_gradient((x, values)))
-        mask = self.op.flat(self.op.cells(winner, self.bounds))
+        winner = self._apply("max_pool_winner", *jax.lax.stop_gradient((x, values)))
+        mask = self.op.flat_index(self.op.coordinates(winner, self.bounds))
         return self.layout.leave(values), self.layout.leave(mask)
 
     def total(self, x: jax.Array) -> jax.Array:
-        return self.layout.leave(self._apply("total", x))
+        return self.layout.leave(self._apply("sum_pool", x))
 
     def average(self, x: jax.Array, counts: Sequence[Any] | None = None) -> jax.Array:
         """Divide the sums by the product of `counts`, by default the irregular windows' widths."""
@@ -87,4 +85,4 @@ class Pooling:
         dtype = inexact(x.dtype)
         wide = accumulator(dtype)
         divisor = functools.reduce(jnp.multiply, [jnp.asarray(n).astype(wide) for n in counts])
-        return self.layout.leave((self._apply("total", x.astype(wide)) / divisor).astype(dtype))
+        return self.layout.leave((self._apply("sum_pool", x.astype(wide)) / divisor).astype(dtype))

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import jax
 
 from jaxconv import _arguments as parse
-from jaxconv._engine.lower import check_name
+from jaxconv._engine.choose import check_name
 
 _FLAGS = {"ceil_mode", "count_include_pad", "exclusive", "return_indices", "return_mask"}
 

@@ -78,7 +78,7 @@ def overlap_add_patches(
 ) -> jax.Array:
     """The transpose of `patches`. Large windows are factored, so that few terms are unrolled."""
     rank, kernel = len(axes), [axis.kernel for axis in axes]
-    if all(axis.tiles for axis in axes):
+    if all(axis.abutting for axis in axes):
         places = range(position, position + rank), range(first + 1, first + 2 * rank, 2)
         x = _merge_pairs(moved(split_axis(columns, position, *kernel), *places), first, rank)
         return pad_axes(x, first, [(-axis.before, -axis.overhang) for axis in axes])

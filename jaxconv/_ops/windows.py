@@ -71,7 +71,7 @@ def patches(x: jax.Array, first: int, axes: Sequence[Axis], position: int) -> ja
     """All taps in one array, along a new axis at `position`, outside the spatial ones."""
     rank = len(axes)
     x = pad_axes(x, first, [(axis.before, axis.overhang) for axis in axes])
-    if all(axis.tiles for axis in axes):
+    if all(axis.abutting for axis in axes):
         split = [n for axis in axes for n in (axis.out, axis.kernel)]
         x = x.reshape(*x.shape[:first], *split, *x.shape[first + rank :])
         places = range(first + 1, first + 2 * rank, 2), range(position, position + rank)

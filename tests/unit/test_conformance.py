@@ -11,7 +11,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import jaxconv as J
-from jaxconv._engine.lower import CHOOSERS
+from jaxconv._engine.choose import CHOOSERS
 from jaxconv._ops import staging
 from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.patches.op import Patches

@@ -30,7 +30,7 @@ _STEPS = 1e5  # Starting the dozen small steps of a lowering with transforms and
 
 
 def choose(op: Conv, role: str, platform: str) -> str:
-    if role == "weight_grad" and op.sharded and op.groups > 1:
+    if role == "conv_weight_grad" and op.sharded and op.groups > 1:
         # XLA partitions lax's grouped form by gathering the whole batch on each device.
         return "shift" if shift.suits(op) else "matmul"
     if platform != "cpu":
@@ -54,7 +54,7 @@ def _products(op: Conv) -> int:
 
 
 def _shift(op: Conv, role: str) -> float:
-    return _products(op) * (_REDUCED if role == "weight_grad" else _FUSED)
+    return _products(op) * (_REDUCED if role == "conv_weight_grad" else _FUSED)
 
 
 def _matmul(op: Conv, role: str) -> float:
@@ -62,7 +62,7 @@ def _matmul(op: Conv, role: str) -> float:
     if op.pointwise and op.groups == 1:
         return products * _PRODUCT
     # Each unfolded cell serves this many products. At stride 1, either side may be unfolded.
-    flips = op.flippable and role != "weight_grad"
+    flips = op.flippable and role != "conv_weight_grad"
     width = max(op.group_filters, op.group_channels * flips)
     # Channel-last columns gather in short runs, and a product's tile is at least 16 wide.
     copies = 2 if op.channel_last else 1
@@ -72,20 +72,20 @@ def _matmul(op: Conv, role: str) -> float:
 def _nhwc(op: Conv, role: str) -> float:
     """It unfolds nothing, but it has cliffs, each 2 to 70 times slower than `matmul`."""
     rank, narrowest = len(op.axes), min(op.group_channels, op.group_filters)
-    native = role == "forward" and op.channel_last
+    native = role == "conv" and op.channel_last
     cliffs = (
         rank > 2 or op.pointwise or op.group_filters < 16 or not nhwc.has_fast_kernel(op, role),
-        rank == 2 and role == "weight_grad",
-        rank == 2 and role == "forward" and not all(axis.before for axis in op.axes),
+        rank == 2 and role == "conv_weight_grad",
+        rank == 2 and role == "conv" and not all(axis.before for axis in op.axes),
         op.groups > 1 and not (native and rank == 1 and narrowest >= 32),
         not native and (narrowest < 16 or not op.flippable),
     )
     if any(cliffs):
         return math.inf
     # Channel-first data is transposed, for less than a copy each way.
-    share = 1 if role == "weight_grad" else 0 if op.channel_last else 0.5
+    share = 1 if role == "conv_weight_grad" else 0 if op.channel_last else 0.5
     moves = share * (_cells(op, "input") + _cells(op, "output")) + 4 * _cells(op, "weight")
-    products = _products(op.flipped() if role == "input_grad" else op)
+    products = _products(op.flipped() if role == "conv_transpose" else op)
     slowdown = 0.85 + (10 if rank == 1 else 25) / (narrowest if narrowest >= 16 else 64)
     return products * _PRODUCT * slowdown + moves * _COPY
 

@@ -23,9 +23,9 @@ _SHARED = {
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Conv(Op):
     roles: ClassVar[dict[str, Role]] = {
-        "forward": Role(("input", "weight"), "output"),
-        "input_grad": Role(("output", "weight"), "input"),
-        "weight_grad": Role(("input", "output"), "weight"),
+        "conv": Role(("input", "weight"), "output"),
+        "conv_transpose": Role(("output", "weight"), "input"),
+        "conv_weight_grad": Role(("input", "output"), "weight"),
     }
 
     axes: tuple[Axis, ...]

@@ -57,7 +57,7 @@ def in_pieces(
     banded = piece.axes[0] != axis
     wholes, parts = ((o.groups, o.samples, o.outs[0]) for o in (op, piece))
     counts = list(map(ceil_div, wholes, parts))
-    adds = role == "weight_grad" or (role == "input_grad" and banded)
+    adds = role == "conv_weight_grad" or (role == "conv_transpose" and banded)
     margins = [(axis.before, axis.overhang)] if banded else []
 
     def corner(slot: str, group: Any, sample: Any, row: Any) -> list[Any]:

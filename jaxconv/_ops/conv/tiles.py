@@ -93,13 +93,13 @@ def correlation(op: Conv, role: str) -> Conv:
             ceil_div(axis.kernel, axis.stride),
             divmod(axis.before, axis.stride),
         )
-        if role == "input_grad":
+        if role == "conv_transpose":
             backward = Axis(axis.out, taps, 1, axis.dilation, (taps - 1) * axis.dilation - skipped)
             axes.append(backward.with_windows(ceil_div(axis.size + before, axis.stride)))
         else:
             axes.append(Axis(axis.out, taps, 1, axis.dilation).with_windows(axis.out))
     sides = op.channels * phases, op.filters
-    channels, filters = sides[::-1] if role == "input_grad" else sides
+    channels, filters = sides[::-1] if role == "conv_transpose" else sides
     return op.replace(batch=op.samples, channels=channels, filters=filters, axes=tuple(axes))
 
 

@@ -21,12 +21,12 @@ from jaxconv._ops.op import Op, Role
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Pool(Op):
     roles: ClassVar[dict[str, Role]] = {
-        "total": Role(("input",), "output"),
-        "spread": Role(("output",), "input"),
-        "maximum": Role(("input",), "output", linear=False, sums=False),
-        "winner": Role(("input", "output"), "winner", linear=False, sums=False),
-        "pick": Role(("input", "winner"), "output", sums=False),
-        "route": Role(("output", "winner"), "input"),
+        "sum_pool": Role(("input",), "output"),
+        "sum_pool_grad": Role(("output",), "input"),
+        "max_pool": Role(("input",), "output", linear=False, sums=False),
+        "max_pool_winner": Role(("input", "output"), "winner", linear=False, sums=False),
+        "max_pool_jvp": Role(("input", "winner"), "output", sums=False),
+        "max_pool_grad": Role(("output", "winner"), "input"),
     }
 
     @property
@@ -61,7 +61,7 @@ class Pool(Op):
         """What one tap along axis `i` adds to a winner."""
         return math.prod(self.kernel[i + 1 :])
 
-    def cells(self, winner: jax.Array, bounds: Sequence[jax.Array]) -> list[jax.Array]:
+    def coordinates(self, winner: jax.Array, bounds: Sequence[jax.Array]) -> list[jax.Array]:
         """The winners' coordinates in the input, one array per axis."""
         cells, rest = [], winner.astype(jnp.int32)
         for i in range(len(self.axes)):
@@ -71,7 +71,7 @@ class Pool(Op):
             cells.append((self.starts(i, bounds) + tap * self.step(i)).astype(jnp.int32))
         return cells
 
-    def flat(self, cells: Sequence[jax.Array]) -> jax.Array:
+    def flat_index(self, cells: Sequence[jax.Array]) -> jax.Array:
         """Coordinates as row-major indices into a plane of the input."""
         index = sum(cell * math.prod(self.sizes[i + 1 :]) for i, cell in enumerate(cells))
         return jnp.asarray(index, jnp.int32)

@@ -20,19 +20,19 @@ def _reduce(read: Callable[..., Any], combine: Callable[..., Any], fill: Any, x:
     return materialized(lambda x: pairwise(combine, read(x, fill)), x)
 
 
-def total(passes: Sequence[Pass], x: jax.Array) -> jax.Array:
+def sum_pool(passes: Sequence[Pass], x: jax.Array) -> jax.Array:
     for read, _ in passes:
         x = _reduce(read, jax.lax.add, 0, x)
     return x
 
 
-def maximum(passes: Sequence[Pass], x: jax.Array) -> jax.Array:
+def max_pool(passes: Sequence[Pass], x: jax.Array) -> jax.Array:
     for read, _ in passes:
         x = _reduce(read, jax.lax.max, lowest(x.dtype), x)
     return x
 
 
-def winner(op: Pool, passes: Sequence[Pass], x: jax.Array, y: jax.Array) -> jax.Array:
+def max_pool_winner(op: Pool, passes: Sequence[Pass], x: jax.Array, y: jax.Array) -> jax.Array:
     dtype = op.slot_dtype("winner")
 
     def step(read: Callable[..., Any], weight: int, x: Any, best: Any, tap: Any) -> jax.Array:
@@ -43,6 +43,6 @@ def winner(op: Pool, passes: Sequence[Pass], x: jax.Array, y: jax.Array) -> jax.
 
     tap: Any = None
     for i, one in enumerate(passes, 1):
-        best = y if i == len(passes) else maximum([one], x)
+        best = y if i == len(passes) else max_pool([one], x)
         tap, x = materialized(functools.partial(step, *one), x, best, tap), best
     return tap

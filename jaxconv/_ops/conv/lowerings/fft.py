@@ -58,13 +58,13 @@ def _input_spectrum(op: Conv, x: jax.Array) -> jax.Array:
     return _spectrum(op, _by_group(op, x), [axis.before for axis in op.axes])[:, :, None]
 
 
-def _forward(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
+def _conv(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
     weight = _spectrum(op, split_axis(weight.conj(), 0, op.groups, op.group_filters)).conj()
     y = _signal(op, (_input_spectrum(op, x) * weight[None]).sum(3), op.outs)
     return jnp.moveaxis(merge_axes(y, 1), 1, op.channel_axis)
 
 
-def _weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
+def _conv_weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
     y = _spectrum(op, _by_group(op, y.conj())).conj()[:, :, :, None]
     return merge_axes(_signal(op, (_input_spectrum(op, x) * y).sum(0), op.kernel), 0)
 
@@ -75,15 +75,15 @@ def _run(role: str, run: Callable[..., jax.Array], op: Conv, *operands: jax.Arra
 
 
 @guarded
-def forward(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
-    return _run("forward", _forward, op, x, weight)
+def conv(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
+    return _run("conv", _conv, op, x, weight)
 
 
 @guarded
-def input_grad(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
-    return _run("forward", _forward, op.flipped(), y, op.flip(weight))
+def conv_transpose(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
+    return _run("conv", _conv, op.flipped(), y, op.flip(weight))
 
 
 @guarded
-def weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
-    return _run("weight_grad", _weight_grad, op, x, y)
+def conv_weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
+    return _run("conv_weight_grad", _conv_weight_grad, op, x, y)

@@ -11,7 +11,7 @@ def suits(op: Conv) -> bool:
     return True
 
 
-def forward(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
+def conv(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
     padding = [(axis.before, axis.after) for axis in op.axes]
     if not all(is_static(*pair) for pair in padding):  # lax's convolution refuses symbolic padding.
         x, padding = pad_axes(x, op.spatial[0], padding), "VALID"
@@ -28,9 +28,9 @@ def forward(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
     )
 
 
-def input_grad(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
-    return transposed(lambda x: forward(op, x, weight), op.shape("input"), y)
+def conv_transpose(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
+    return transposed(lambda x: conv(op, x, weight), op.shape("input"), y)
 
 
-def weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
-    return transposed(lambda weight: forward(op, x, weight), op.shape("weight"), y)
+def conv_weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
+    return transposed(lambda weight: conv(op, x, weight), op.shape("weight"), y)

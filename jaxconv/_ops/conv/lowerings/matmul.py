@@ -68,15 +68,15 @@ def _multiply(op: Conv, matrices: jax.Array, data: jax.Array, transpose: bool) -
     return _product(op, merge_axes(repeated, 0), data)
 
 
-def _forward(op: Conv, x: jax.Array, matrices: jax.Array) -> jax.Array:
+def _conv(op: Conv, x: jax.Array, matrices: jax.Array) -> jax.Array:
     return _from_columns(op.pointwise_output(), _multiply(op, matrices, _columns(op, x), False))
 
 
-def _input_grad(op: Conv, y: jax.Array, matrices: jax.Array) -> jax.Array:
+def _conv_transpose(op: Conv, y: jax.Array, matrices: jax.Array) -> jax.Array:
     return _from_columns(op, _multiply(op, matrices, _columns(op.pointwise_output(), y), True))
 
 
-def _weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
+def _conv_weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
     columns, rows = _columns(op, x), _columns(op.pointwise_output(), y)
     # One side must be transposed, and that should be the smaller.
     swap = op.group_channels * op.taps > op.group_filters
@@ -94,8 +94,10 @@ def _weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
 
 
 def _run(role: str, op: Conv, a: jax.Array, b: jax.Array) -> jax.Array:
-    run = {"forward": _forward, "input_grad": _input_grad, "weight_grad": _weight_grad}[role]
-    b = b if role == "weight_grad" else _matrices(op, b, transpose=role == "input_grad")
+    run = {"conv": _conv, "conv_transpose": _conv_transpose, "conv_weight_grad": _conv_weight_grad}[
+        role
+    ]
+    b = b if role == "conv_weight_grad" else _matrices(op, b, transpose=role == "conv_transpose")
     if op.pointwise:
         return run(op, a, b)
     cells = op.samples * math.prod(op.outs)
@@ -117,25 +119,25 @@ def _may_flip(op: Conv) -> bool:
     return op.flippable and op.taps > 1 and math.prod(op.sizes) <= 1.3 * math.prod(op.outs)
 
 
-def forward(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
+def conv(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
     if _may_flip(op) and 2 * op.filters < op.channels:
-        return _run("input_grad", op.flipped(), x, op.flip(weight))
-    return _run("forward", op, x, weight)
+        return _run("conv_transpose", op.flipped(), x, op.flip(weight))
+    return _run("conv", op, x, weight)
 
 
-def input_grad(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
+def conv_transpose(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
     if _may_flip(op) and op.filters <= 2 * op.channels:
-        return _run("forward", op.flipped(), y, op.flip(weight))
-    return _run("input_grad", op, y, weight)
+        return _run("conv", op.flipped(), y, op.flip(weight))
+    return _run("conv_transpose", op, y, weight)
 
 
-def weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
+def conv_weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
     cells = op.samples * math.prod(op.outs)
     if op.pointwise or cells > 2 * op.channels * op.taps:
-        return _run("weight_grad", op, x, y)
+        return _run("conv_weight_grad", op, x, y)
 
     # Every piece would add up a whole weight, which here is larger than the output.
     def block(x: jax.Array) -> jax.Array:
-        return _run("weight_grad", op.replace(channels=x.shape[op.channel_axis]), x, y)
+        return _run("conv_weight_grad", op.replace(channels=x.shape[op.channel_axis]), x, y)
 
     return in_blocks(op, cells * op.channels * op.taps, block, x, op.channel_axis, 1)

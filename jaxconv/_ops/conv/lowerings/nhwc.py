@@ -23,7 +23,7 @@ def suits(op: Conv) -> bool:
 
 def has_fast_kernel(op: Conv, role: str) -> bool:
     """Other dtypes fall to the naive loop in any layout."""
-    double = op.dtype == jnp.float64 and role != "weight_grad"
+    double = op.dtype == jnp.float64 and role != "conv_weight_grad"
     return double or accumulator(op.dtype) == jnp.float32
 
 
@@ -57,14 +57,14 @@ def _kernel_first(weight: jax.Array) -> jax.Array:
     return moved(weight.reshape(math.prod(pairs), -1), 1, 0).reshape(*kernel, *pairs)
 
 
-def forward(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
+def conv(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
     # The input's move stays in the open, where XLA can share it between layers, or fuse it.
     x, kernel = jnp.moveaxis(x, op.channel_axis, -1), moved(_kernel_first(weight), -2, -1)
     y = _convolve_data(op, x, kernel, op.axes, [1] * len(op.axes))
     return moved(y, -1, op.channel_axis)
 
 
-def input_grad(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
+def conv_transpose(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
     # With a stride's holes put into the output's gradient, this is a flip at stride 1.
     axes = tuple(a._replace(stride=1).with_windows(a.reach - a.span + 1) for a in op.axes)
     rank, holes = len(axes), [axis.stride for axis in op.axes]
@@ -75,7 +75,7 @@ def input_grad(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
     return moved(x, -1, op.channel_axis)
 
 
-def weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
+def conv_weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
     # The output's gradient is the kernel, the samples are the channels, and the taps are windows.
     axes = [
         Axis(a.size, a.out, a.dilation, a.stride, a.before).with_windows(a.kernel) for a in op.axes

@@ -46,7 +46,7 @@ def _split_weight(op: Conv, weight: jax.Array) -> jax.Array:
     )
 
 
-def forward(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
+def conv(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
     def total(x: jax.Array, weight: jax.Array) -> jax.Array:
         terms = [
             tap * _factor(op, weight[t, :, :, c])
@@ -60,9 +60,9 @@ def forward(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
     return merge_axes(materialized(total, x, _split_weight(op, weight)), op.channel_axis)
 
 
-def input_grad(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
+def conv_transpose(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
     if op.flippable:
-        return forward(op.flipped(), y, op.flip(weight))
+        return conv(op.flipped(), y, op.flip(weight))
     weight = _split_weight(op, weight)
 
     def term(t: int, *filters: jax.Array) -> jax.Array:
@@ -73,7 +73,7 @@ def input_grad(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
     return merge_axes(overlap_add(term, _members(op, y), _first(op), op.axes), op.channel_axis)
 
 
-def weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
+def conv_weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
     first, last = _first(op), _first(op) + len(op.axes) - 1
     # XLA adds a reduction's terms one after another, so long ones go in runs, summed afterwards.
     runs = ceil_div(op.outs[-1], _LONGEST_RUN)

@@ -62,7 +62,7 @@ def _output_table(op: Conv, plan: Tiles) -> np.ndarray:
 
 def _backward_tables(op: Conv, plan: Tiles) -> tuple[np.ndarray, np.ndarray]:
     reads, writes = [], []
-    for tile, axis, backward in zip(plan, op.axes, tiles.correlation(op, "input_grad").axes):
+    for tile, axis, backward in zip(plan, op.axes, tiles.correlation(op, "conv_transpose").axes):
         reads.append(_table(tile, backward, tile.cells, 1, backward.before))
         writes.append(_table(tile, backward, tile.outs, axis.stride, axis.before % axis.stride))
     return _joined(reads, op.outs), _joined(writes, op.sizes)
@@ -153,7 +153,7 @@ def _transformed_weights(op: Conv, plan: Tiles) -> int:
     return points * op.filters * op.group_channels
 
 
-def _forward(plan: Tiles, op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
+def _conv(plan: Tiles, op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
     x = _encode(op, plan, _CELLS, x, _input_table(op, plan))
 
     def block(weight: jax.Array) -> jax.Array:
@@ -165,7 +165,7 @@ def _forward(plan: Tiles, op: Conv, x: jax.Array, weight: jax.Array) -> jax.Arra
     return pieces.in_blocks(op, _transformed_weights(op, plan), block, weight, 0, op.channel_axis)
 
 
-def _input_grad(plan: Tiles, op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
+def _conv_transpose(plan: Tiles, op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
     reads, writes = _backward_tables(op, plan)
     y = _encode(op, plan, _CELLS, y, reads)
 
@@ -176,7 +176,7 @@ def _input_grad(plan: Tiles, op: Conv, y: jax.Array, weight: jax.Array) -> jax.A
     return pieces.in_blocks(op, _transformed_weights(op, plan), block, weight, 1, op.channel_axis)
 
 
-def _weight_grad(plan: Tiles, op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
+def _conv_weight_grad(plan: Tiles, op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
     x = _encode(op, plan, _CELLS, x, _input_table(op, plan))
 
     def block(y: jax.Array) -> jax.Array:
@@ -198,15 +198,15 @@ def _run(role: str, run: Callable[..., jax.Array], op: Conv, *operands: jax.Arra
 
 
 @guarded
-def forward(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
-    return _run("forward", _forward, op, x, weight)
+def conv(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
+    return _run("conv", _conv, op, x, weight)
 
 
 @guarded
-def input_grad(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
-    return _run("input_grad", _input_grad, op, y, weight)
+def conv_transpose(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
+    return _run("conv_transpose", _conv_transpose, op, y, weight)
 
 
 @guarded
-def weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
-    return _run("weight_grad", _weight_grad, op, x, y)
+def conv_weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
+    return _run("conv_weight_grad", _conv_weight_grad, op, x, y)

@@ -59,11 +59,11 @@ def _covering(op: Pool, i: int, bound: jax.Array) -> list[tuple[jax.Array, jax.A
     return found
 
 
-def total(op: Pool, x: jax.Array, *bounds: jax.Array) -> jax.Array:
-    return separable.total(_passes(op, bounds, repeat=False), x)
+def sum_pool(op: Pool, x: jax.Array, *bounds: jax.Array) -> jax.Array:
+    return separable.sum_pool(_passes(op, bounds, repeat=False), x)
 
 
-def spread(op: Pool, y: jax.Array, *bounds: jax.Array) -> jax.Array:
+def sum_pool_grad(op: Pool, y: jax.Array, *bounds: jax.Array) -> jax.Array:
     def along(i: int, y: jax.Array, covering: Any) -> jax.Array:
         terms = [jnp.where(op.along(i, tap >= 0), _take(op, i, y, at), 0) for at, tap in covering]
         return pairwise(jax.lax.add, terms)
@@ -73,23 +73,23 @@ def spread(op: Pool, y: jax.Array, *bounds: jax.Array) -> jax.Array:
     return y
 
 
-def maximum(op: Pool, x: jax.Array, *bounds: jax.Array) -> jax.Array:
-    return separable.maximum(_passes(op, bounds, repeat=True), x)
+def max_pool(op: Pool, x: jax.Array, *bounds: jax.Array) -> jax.Array:
+    return separable.max_pool(_passes(op, bounds, repeat=True), x)
 
 
-def winner(op: Pool, x: jax.Array, y: jax.Array, *bounds: jax.Array) -> jax.Array:
-    return separable.winner(op, _passes(op, bounds, repeat=True), x, y)
+def max_pool_winner(op: Pool, x: jax.Array, y: jax.Array, *bounds: jax.Array) -> jax.Array:
+    return separable.max_pool_winner(op, _passes(op, bounds, repeat=True), x, y)
 
 
-pick = lax.pick
+max_pool_jvp = lax.max_pool_jvp
 
 
-def route(op: Pool, y: jax.Array, winner: jax.Array, *bounds: jax.Array) -> jax.Array:
+def max_pool_grad(op: Pool, y: jax.Array, winner: jax.Array, *bounds: jax.Array) -> jax.Array:
     if bounds[0].shape[:2] != (
         1,
         1,
     ):  # Planes with windows of their own leave nothing to vectorise.
-        return lax.route(op, y, winner, *bounds)
+        return lax.max_pool_grad(op, y, winner, *bounds)
     rank, nobody = len(op.axes), np.iinfo(winner.dtype).max
     tables = []
     for choice in itertools.product(*(_covering(op, i, b) for i, b in enumerate(bounds))):

@@ -20,19 +20,19 @@ def suits(op: Pool) -> bool:
     return True
 
 
-def total(op: Pool, x: jax.Array, *bounds: jax.Array) -> jax.Array:
+def sum_pool(op: Pool, x: jax.Array, *bounds: jax.Array) -> jax.Array:
     return _reduce(op, range(len(op.axes)), x, np.zeros((), x.dtype), jax.lax.add, bounds)
 
 
-def spread(op: Pool, y: jax.Array, *bounds: jax.Array) -> jax.Array:
-    return transposed(lambda x: total(op, x, *bounds), op.shape("input"), y)
+def sum_pool_grad(op: Pool, y: jax.Array, *bounds: jax.Array) -> jax.Array:
+    return transposed(lambda x: sum_pool(op, x, *bounds), op.shape("input"), y)
 
 
-def maximum(op: Pool, x: jax.Array, *bounds: jax.Array) -> jax.Array:
+def max_pool(op: Pool, x: jax.Array, *bounds: jax.Array) -> jax.Array:
     return _reduce(op, range(len(op.axes)), x, lowest(x.dtype), _larger, bounds)
 
 
-def winner(op: Pool, x: jax.Array, y: jax.Array, *bounds: jax.Array) -> jax.Array:
+def max_pool_winner(op: Pool, x: jax.Array, y: jax.Array, *bounds: jax.Array) -> jax.Array:
     # An axis at a time, last first: the first best row's first best cell is first in row-major
     # order, and no flat index is formed that could overflow.
     tap = jnp.zeros(x.shape, jnp.int32)
@@ -44,18 +44,18 @@ def winner(op: Pool, x: jax.Array, y: jax.Array, *bounds: jax.Array) -> jax.Arra
     return tap.astype(op.slot_dtype("winner"))
 
 
-def pick(op: Pool, x: jax.Array, winner: jax.Array, *bounds: jax.Array) -> jax.Array:
+def max_pool_jvp(op: Pool, x: jax.Array, winner: jax.Array, *bounds: jax.Array) -> jax.Array:
     def read(plane: jax.Array, cells: list[jax.Array]) -> jax.Array:
         return plane.at[tuple(cells)].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
-    cells, channel = op.cells(winner, bounds), -1 if op.channel_last else 0
+    cells, channel = op.coordinates(winner, bounds), -1 if op.channel_last else 0
     if op.static and math.prod(op.sizes) <= _NOWHERE:  # One flat index scatters twice as fast.
-        x, cells = merge_axes(x, op.spatial[0], len(op.axes)), [op.flat(cells)]
+        x, cells = merge_axes(x, op.spatial[0], len(op.axes)), [op.flat_index(cells)]
     return jax.vmap(jax.vmap(read, channel, channel))(x, cells)
 
 
-def route(op: Pool, y: jax.Array, winner: jax.Array, *bounds: jax.Array) -> jax.Array:
-    return transposed(lambda x: pick(op, x, winner, *bounds), op.shape("input"), y)
+def max_pool_grad(op: Pool, y: jax.Array, winner: jax.Array, *bounds: jax.Array) -> jax.Array:
+    return transposed(lambda x: max_pool_jvp(op, x, winner, *bounds), op.shape("input"), y)
 
 
 def _larger(a: jax.Array, b: jax.Array) -> jax.Array:

@@ -14,7 +14,7 @@ from jaxconv._ops.windows import pad_axes
 
 
 def suits(op: Pool) -> bool:
-    return op.regular and all(axis.tiles for axis in op.axes) and op.taps < 2**24
+    return op.regular and all(axis.abutting for axis in op.axes) and op.taps < 2**24
 
 
 def _tap_axes(op: Pool) -> tuple[int, ...]:
@@ -41,18 +41,18 @@ def _numbers(op: Pool, dtype: Any) -> jax.Array:
     return jnp.arange(op.taps, dtype=dtype).reshape(shape)
 
 
-def total(op: Pool, x: jax.Array) -> jax.Array:
+def sum_pool(op: Pool, x: jax.Array) -> jax.Array:
     return _tiled(op, x, 0).sum(_tap_axes(op))
 
 
-def spread(op: Pool, y: jax.Array) -> jax.Array:
+def sum_pool_grad(op: Pool, y: jax.Array) -> jax.Array:
     def repeated(y: jax.Array) -> jax.Array:
         return jnp.broadcast_to(jnp.expand_dims(y, _tap_axes(op)), _tiled_shape(op))
 
     return _untiled(op, materialized(repeated, y))
 
 
-def maximum(op: Pool, x: jax.Array) -> jax.Array:
+def max_pool(op: Pool, x: jax.Array) -> jax.Array:
     x = _tiled(op, x, lowest(x.dtype))
     largest = x.max(_tap_axes(op))
     if not jnp.issubdtype(x.dtype, jnp.floating):
@@ -61,7 +61,7 @@ def maximum(op: Pool, x: jax.Array) -> jax.Array:
     return jnp.where(jnp.isnan(jnp.abs(x).sum(_tap_axes(op))), jnp.nan, largest)
 
 
-def winner(op: Pool, x: jax.Array, y: jax.Array) -> jax.Array:
+def max_pool_winner(op: Pool, x: jax.Array, y: jax.Array) -> jax.Array:
     def held(x: jax.Array, y: jax.Array) -> jax.Array:
         x = _tiled(op, x, lowest(x.dtype))
         wins = attains(x, jnp.broadcast_to(jnp.expand_dims(y, _tap_axes(op)), x.shape))
@@ -71,10 +71,10 @@ def winner(op: Pool, x: jax.Array, y: jax.Array) -> jax.Array:
     return out_of_padding(op, first.astype(op.slot_dtype("winner")))
 
 
-pick = lax.pick
+max_pool_jvp = lax.max_pool_jvp
 
 
-def route(op: Pool, y: jax.Array, winner: jax.Array) -> jax.Array:
+def max_pool_grad(op: Pool, y: jax.Array, winner: jax.Array) -> jax.Array:
     def placed(*arrays: jax.Array) -> jax.Array:
         y, winner = (jnp.expand_dims(array, _tap_axes(op)) for array in arrays)
         return jnp.where(_numbers(op, winner.dtype) == winner, y, 0)

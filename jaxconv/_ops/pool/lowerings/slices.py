@@ -38,11 +38,11 @@ def _passes(op: Pool, masked: bool = True) -> list[separable.Pass]:
     ]
 
 
-def total(op: Pool, x: jax.Array) -> jax.Array:
-    return separable.total(_passes(op), x)
+def sum_pool(op: Pool, x: jax.Array) -> jax.Array:
+    return separable.sum_pool(_passes(op), x)
 
 
-def spread(op: Pool, y: jax.Array) -> jax.Array:
+def sum_pool_grad(op: Pool, y: jax.Array) -> jax.Array:
     for i, axes in reversed(_groups(op)):
         first = op.spatial[i]
         if all(axis.stride <= FUSED_PHASES for axis in axes):
@@ -53,12 +53,12 @@ def spread(op: Pool, y: jax.Array) -> jax.Array:
     return y
 
 
-def maximum(op: Pool, x: jax.Array) -> jax.Array:
-    return separable.maximum(_passes(op), x)
+def max_pool(op: Pool, x: jax.Array) -> jax.Array:
+    return separable.max_pool(_passes(op), x)
 
 
-def winner(op: Pool, x: jax.Array, y: jax.Array) -> jax.Array:
-    find = functools.partial(separable.winner, op, _passes(op, masked=False))
+def max_pool_winner(op: Pool, x: jax.Array, y: jax.Array) -> jax.Array:
+    find = functools.partial(separable.max_pool_winner, op, _passes(op, masked=False))
     pads = any(axis.before or axis.overhang > 0 for axis in op.axes)
     if pads and op.divisible and (times := excess(x.size, x.dtype)) > 1:
         # The padded copy would not stay in cache.
@@ -70,10 +70,10 @@ def winner(op: Pool, x: jax.Array, y: jax.Array) -> jax.Array:
     return out_of_padding(op, tap)
 
 
-pick = lax.pick
+max_pool_jvp = lax.max_pool_jvp
 
 
-def route(op: Pool, y: jax.Array, winner: jax.Array) -> jax.Array:
+def max_pool_grad(op: Pool, y: jax.Array, winner: jax.Array) -> jax.Array:
     def term(number: int, y: jax.Array, winner: jax.Array) -> jax.Array:
         return jnp.where(winner == number, y, 0)
 

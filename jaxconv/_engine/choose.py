@@ -62,7 +62,7 @@ def run(op: Op, role: str, platform: str, *operands: jax.Array) -> jax.Array:
         return getattr(CHOOSERS[type(op)].LOWERINGS[name], role)(op, *operands).astype(dtype)
 
     # XLA can optimise these two together with their neighbours.
-    if name == "lax" or (name == "nhwc" and role == "forward"):
+    if name == "lax" or (name == "nhwc" and role == "conv"):
         return compute(*operands)
     # As one step, a role shares its temporaries' memory with the other roles.
     return materialized(compute, *operands)

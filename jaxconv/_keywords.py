@@ -1,4 +1,4 @@
-"""The decorator on every public name: aliases, did-you-mean, and errors in the caller's words."""
+"""The decorator on every public name: help, aliases, did-you-mean, and the caller's errors."""
 
 import functools
 import inspect
@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar, cast
 
 from jaxconv._errors import ArgumentError
+from jaxconv._help import document
 
 Public = TypeVar("Public", bound=Callable[..., Any])
 
@@ -46,9 +47,11 @@ def public(target: Public) -> Public:
     _ENTRIES[compat, is_class, operation] = _Entry(name, _keywords(function))
     wrapped = _wrap(function, name, compat, (not compat, is_class, operation))
     if not is_class:
+        document(wrapped, operation)
         return cast(Public, wrapped)
     layer: Any = target
     layer.__init__, layer.__call__ = wrapped, _wrap(layer.__call__, name, compat, None)
+    document(layer, operation)
     return layer
 
 

@@ -61,21 +61,6 @@ def conv2d(
 
     As in Paddle, PyTorch and ONNX, this is a cross-correlation, and their weights load unchanged.
 
-    Args:
-        x: The input. The batch axis is optional.
-        weight: The filters, in the same layout for either `data_format`.
-        bias: One value per filter.
-        stride, dilation: An int, or one per axis.
-        padding: An int; one per axis; [top, bottom, left, right]; a (before, after) pair per
-            axis; "valid"; or "same" (also "same_upper", "same_lower"), for ceil(n / stride)
-            outputs at any dilation.
-        groups: The number of independent groups of channels; C makes it depthwise.
-        data_format: "NCHW" or "NHWC".
-        padding_mode: "zeros", "reflect", "replicate" or "circular".
-        activation: A function to apply after the bias.
-        precision: As in `jax.lax`. None follows `jax.default_matmul_precision`.
-        lowering: The algorithm to force, such as "lax". None chooses; see `explain`.
-
     >>> jaxconv.conv2d(jnp.ones((2, 3, 8, 8)), jnp.ones((4, 3, 3, 3)), stride=2, padding=1).shape
     (2, 4, 4, 4)
     """

@@ -63,16 +63,6 @@ def conv2d_transpose(
     This is the input gradient of `conv2d`. Each axis's base length is
     `(n - 1) * stride + dilation * (k - 1) + 1 - before - after`.
 
-    Args:
-        padding: The cells to crop, in any form that `conv2d` takes. Beware that "same" is
-            Paddle's, and does not give `n * stride` outputs: it crops what `conv2d` would pad on
-            an input of length n. For `n * stride`, as in lax and ONNX, use "same_upper".
-        output_padding: Cells to add at the end; below max(stride, dilation).
-        output_size: The spatial size wanted, from the base length up to but not including
-            base + stride. It excludes a non-zero `output_padding`.
-
-    The other arguments are those of `conv2d`.
-
     >>> x, weight = jnp.ones((2, 3, 8, 8)), jnp.ones((3, 5, 4, 4))
     >>> jaxconv.conv2d_transpose(x, weight, stride=2, padding=1).shape
     (2, 5, 16, 16)

@@ -35,15 +35,6 @@ def fractional_max_pool2d(
 ) -> Pooled:
     """Max-pool [N, C, H, W] to [N, C, *output_size], over pseudo-random windows (Graham, 2014).
 
-    Args:
-        x: The input. The batch axis is optional.
-        output_size: An int or one per axis, each at most n - kernel_size + 1, and below it on
-            some axis. `None` stands for n.
-        kernel_size: The size of overlapping windows. None gives disjoint windows that tile x.
-        random_u: The one number in (0, 1) that places all windows. An array may be traced.
-        return_mask: Also return the indices, as in `max_pool2d`.
-        key: A PRNG key to draw `random_u` from. Give exactly one of the two.
-
     >>> x = jnp.arange(9).reshape(1, 1, 9)
     >>> jaxconv.fractional_max_pool2d(x, (1, 4), random_u=0.8).tolist()
     [[[2, 4, 6, 8]]]

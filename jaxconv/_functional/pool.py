@@ -58,16 +58,6 @@ def max_pool2d(
     The first maximum in row-major order takes the index and the whole gradient. NaN wins, and
     padding never does.
 
-    Args:
-        x: The input. The batch axis is optional.
-        kernel_size, dilation: An int, or one per axis.
-        stride: The same; by default `kernel_size`.
-        padding: Any form that `conv2d` takes.
-        return_mask: Also return each maximum's int32 flat index within its H*W plane.
-        ceil_mode: Keep a last, partial window, unless it starts past the input.
-        data_format: "NCHW" or "NHWC".
-        lowering: The algorithm to force, such as "lax". None chooses; see `explain`.
-
     >>> jaxconv.max_pool2d(jnp.ones((2, 3, 8, 8)), 3, stride=2, padding=1).shape
     (2, 3, 4, 4)
     """
@@ -133,12 +123,6 @@ def avg_pool2d(
     lowering: str | None = None,
 ) -> jax.Array:
     """Average each window of [N, C, H, W], giving [N, C, H', W'].
-
-    Args:
-        exclusive: Leave padding out of the count. What `ceil_mode` adds is never counted.
-        divisor_override: Divide each sum by this, rather than by its count.
-
-    The other arguments are those of `max_pool2d`.
 
     >>> jaxconv.avg_pool2d(jnp.ones((2, 3, 8, 8)), 2).shape
     (2, 3, 4, 4)

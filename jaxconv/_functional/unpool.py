@@ -51,13 +51,6 @@ def max_unpool2d(
 ) -> jax.Array:
     """Put the values of [N, C, H, W] at their `indices` among zeros, giving [N, C, H', W'].
 
-    Args:
-        indices: A max pool's mask. Of values with one index, the last stays and takes the
-            gradient. An index out of range raises; when traced, its value is dropped.
-        kernel_size, stride, padding: The pool's. They give the default size,
-            `(n - 1) * stride + kernel_size - before - after`, or `n * stride` for "same".
-        output_size: The pool's input size, or whole shape, if that was not the default.
-
     >>> values, mask = jaxconv.max_pool2d(jnp.ones((2, 3, 8, 8)), 2, return_mask=True)
     >>> jaxconv.max_unpool2d(values, mask, 2).shape
     (2, 3, 8, 8)

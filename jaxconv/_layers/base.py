@@ -1,71 +1,122 @@
 """The pytree that every layer is."""
 
+import copy
+import dataclasses
 import inspect
-from collections.abc import Callable, Iterable
-from typing import Any, ClassVar, Self
+from collections.abc import Iterable
+from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 import jax
 
 from jaxconv import _arguments as parse
+from jaxconv._arguments import Padding, Size, Window
 from jaxconv._engine.choose import check_name
 
-_FLAGS = {"ceil_mode", "count_include_pad", "exclusive", "return_indices", "return_mask"}
+T = TypeVar("T")
+
+
+@dataclass_transform(eq_default=False, field_specifiers=(dataclasses.field,))
+def static_fields(cls: type[T]) -> type[T]:
+    """Make a layer's annotations its static fields, and its constructor's parameters."""
+    return dataclasses.dataclass(eq=False, repr=False)(cls)
 
 
 class Layer:
-    """A function with its static arguments bound. Every other attribute is a pytree child."""
+    """A function with its arguments bound.
 
-    _function: ClassVar[Callable[..., Any]]
+    Its static fields are checked at construction and fixed from then on. Any other attribute that
+    a subclass annotates is a pytree child.
+    """
+
+    __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
     _rank: ClassVar[int]
-    _config: dict[str, Any]
 
-    def __init_subclass__(cls) -> None:
+    data_format: str | None
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
         jax.tree_util.register_pytree_with_keys(cls, cls._flatten, cls._unflatten)
 
-    def _configure(self, arguments: dict[str, Any], *, without: Iterable[str] = ()) -> bool:
-        """Keep a constructor's `locals()` as the static arguments. Returns whether channel-last."""
-        skipped = {"self", "__class__", *without}
-        config = {k: parse.freeze(k, v) for k, v in arguments.items() if k not in skipped}
-        if config["data_format"] is None:
-            config["data_format"] = parse.CHANNEL_FIRST[self._rank]
-        for name in config.keys() & _FLAGS:
-            parse.flag(name, config[name])
-        check_name(config.get("lowering"))
-        self._config = config
-        return parse.is_channel_last(config["data_format"], self._rank)
+    def __post_init__(self) -> None:
+        self._settle(data_format=self._format)
+        parse.is_channel_last(self._format, self._rank)
+        for field in dataclasses.fields(self):
+            if field.type is bool:
+                parse.flag(field.name, getattr(self, field.name))
+            elif field.name == "lowering":
+                check_name(getattr(self, field.name))
+        self._check()
 
-    def _apply(self, *operands: Any, **overrides: Any) -> Any:
-        return type(self)._function(*operands, **self._config | overrides)
+    def _check(self) -> None:
+        """Check what can be checked before any input is known."""
 
-    def __getattr__(self, name: str) -> Any:
-        try:
-            return vars(self)["_config"][name]
-        except KeyError:
-            raise AttributeError(f"{type(self).__name__} has no attribute {name!r}") from None
+    def _settle(self, **fields: Any) -> None:
+        """During construction, give fields the form in which they read back."""
+        vars(self).update(fields)
+
+    @property
+    def _format(self) -> str:
+        return parse.CHANNEL_FIRST[self._rank] if self.data_format is None else self.data_format
+
+    @property
+    def _channel_last(self) -> bool:
+        return parse.is_channel_last(self._format, self._rank)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in vars(self).get("_config", ()):
-            raise AttributeError(f"{type(self).__name__}.{name} is fixed; construct a new layer")
+        kind = type(self)
+        if name in self.__dataclass_fields__:
+            if name in vars(self):
+                raise AttributeError(f"{kind.__name__}.{name} is fixed; construct a new layer")
+            value = parse.freeze(name, value)
+        elif not any(name in inspect.get_annotations(base) for base in kind.__mro__):
+            leaves = " and ".join(self._children) or "no arrays"
+            raise AttributeError(f"{kind.__name__} has no field {name!r}; it holds {leaves}")
         super().__setattr__(name, value)
 
     def __repr__(self) -> str:
-        defaults = {k: p.default for k, p in inspect.signature(type(self)).parameters.items()}
-        defaults["data_format"] = parse.CHANNEL_FIRST[self._rank]
-        changed = [
-            f"{name}={getattr(value, '__name__', repr(value))}"
-            for name, value in self._config.items()
-            if name not in defaults or value != defaults[name]
-        ]
-        return f"{type(self).__name__}({', '.join(changed)})"
+        def is_default(name: str, default: Any) -> bool:
+            default = parse.CHANNEL_FIRST[self._rank] if name == "data_format" else default
+            return getattr(self, name) in (default, (default,) * self._rank)
+
+        changed = {
+            name: getattr(self, name)
+            for name, parameter in inspect.signature(type(self)).parameters.items()
+            if name in self.__dataclass_fields__ and not is_default(name, parameter.default)
+        }
+        listed = (f"{name}={getattr(v, '__name__', repr(v))}" for name, v in changed.items())
+        return f"{type(self).__name__}({', '.join(listed)})"
+
+    @property
+    def _children(self) -> dict[str, Any]:
+        return {k: v for k, v in vars(self).items() if k not in self.__dataclass_fields__}
 
     def _flatten(self) -> tuple[list[tuple[Any, Any]], Any]:
-        names = tuple(name for name in vars(self) if name != "_config")
-        children = [(jax.tree_util.GetAttrKey(name), vars(self)[name]) for name in names]
-        return children, (tuple(self._config.items()), names)
+        children = self._children
+        keyed = [(jax.tree_util.GetAttrKey(name), child) for name, child in children.items()]
+        return keyed, (tuple(children), *[getattr(self, k) for k in self.__dataclass_fields__])
 
     @classmethod
     def _unflatten(cls, static: Any, children: Iterable[Any]) -> Self:
         # Not through __init__ or __setattr__: transforms put any object in a child's place.
-        layer, (config, names) = object.__new__(cls), static
-        vars(layer).update(zip(names, children), _config=dict(config))
+        layer, (names, *fields) = object.__new__(cls), static
+        vars(layer).update(zip([*cls.__dataclass_fields__, *names], [*fields, *children]))
         return layer
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        # Static fields are shared: the copy of a function would not equal the original.
+        keyed, static = self._flatten()
+        return self._unflatten(static, [copy.deepcopy(child, memo) for _, child in keyed])
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state.pop("_config", {}), **state)  # 0.1.0 pickled its fields apart.
+
+
+class WindowLayer(Layer):
+    """A regular pool, or an unpool."""
+
+    kernel_size: Size
+    stride: Size | None
+
+    def _window(self, padding: Padding = 0, dilation: Size = 1) -> Window:
+        sizes = self.kernel_size, self.stride, padding, dilation
+        return parse.pool_window(*sizes, self._rank, self._channel_last)

@@ -1,36 +1,46 @@
 """Convolution layers. In every layer, `data_format=None` means channel-first."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
 from jaxconv._arguments import Array, Padding, Size
-from jaxconv._functional.conv import conv1d, conv2d, conv3d
-from jaxconv._functional.conv_transpose import conv1d_transpose, conv2d_transpose, conv3d_transpose
 from jaxconv._functional.convolve import Activation, Precision
 from jaxconv._keywords import public
+from jaxconv._layers.loading import as_array
 from jaxconv._layers.weighted import Attr, WeightedLayer, uniform
 
 
-class _PaddleConv(WeightedLayer):
-    def _build(self, arguments: dict[str, Any]) -> None:
-        shape = self._configure_conv(arguments)
-        weight, bias, dtype = (arguments[name] for name in ("weight_attr", "bias_attr", "dtype"))
-        taps = math.prod(shape[2:])
+class _PaddleConv(WeightedLayer[Size]):
+    def _build(self, weight: Attr, bias: Attr | bool, dtype: Any, key: Array | None) -> None:
+        first, second, *kernel = self._weight_shape
+        taps = math.prod(kernel)
         if callable(weight):
             weight = self._in_jax_layout(weight)
         elif weight is None and self._transposed:
-            weight = uniform(math.sqrt(6 / ((shape[0] + shape[1]) * taps)))
+            weight = uniform(math.sqrt(6 / ((first + second) * taps)))
         elif weight is None:
             weight = jax.nn.initializers.normal(math.sqrt(2 / (self.in_channels * taps)))
-        if not arguments.get("bias", True):
-            bias = False
-        elif bias is None or bias is True:
-            like = None if callable(weight) else jnp.result_type(weight)
+        if bias is None or bias is True:
+            like = None if callable(weight) else as_array(weight).dtype
             bias = jnp.zeros(self.out_channels, dtype or like)
-        self._initialise(shape, weight, bias, dtype, arguments["key"])
+        self._initialise(weight, bias, dtype, key)
+
+    def _in_jax_layout(self, initialiser: Callable[..., Array]) -> Callable[..., jax.Array]:
+        """JAX's initialisers read the fans off a [*kernel, in, out] shape; ours is another."""
+
+        def initialise(key: Array, shape: tuple[int, ...], dtype: Any) -> jax.Array:
+            groups, kernel = self.groups, shape[2:]
+            inputs, outputs = self.in_channels // groups, self.out_channels
+            drawn = initialiser(key, (*kernel, inputs, outputs), dtype)
+            grouped = jnp.reshape(drawn, (math.prod(kernel), inputs, groups, outputs // groups))
+            order = (2, 1, 3, 0) if self._transposed else (2, 3, 1, 0)
+            return grouped.transpose(order).reshape(shape)
+
+        return initialise
 
 
 class _Conv(_PaddleConv):
@@ -55,7 +65,21 @@ class _Conv(_PaddleConv):
         lowering: str | None = None,
         key: Array | None = None,
     ) -> None:
-        self._build(locals())
+        super().__init__(
+            in_channels=in_channels,
+            out_channels=out_channels,
+            kernel_size=kernel_size,
+            stride=stride,
+            padding=padding,
+            dilation=dilation,
+            groups=groups,
+            padding_mode=padding_mode,
+            data_format=data_format,
+            activation=activation,
+            precision=precision,
+            lowering=lowering,
+        )
+        self._build(weight_attr, bias_attr if bias else False, dtype, key)
 
     def __call__(self, x: Array, *, key: Array | None = None) -> jax.Array:
         return self._convolve(x)
@@ -84,7 +108,21 @@ class _ConvTranspose(_PaddleConv):
         lowering: str | None = None,
         key: Array | None = None,
     ) -> None:
-        self._build(locals())
+        super().__init__(
+            in_channels=in_channels,
+            out_channels=out_channels,
+            kernel_size=kernel_size,
+            stride=stride,
+            padding=padding,
+            output_padding=output_padding,
+            dilation=dilation,
+            groups=groups,
+            data_format=data_format,
+            activation=activation,
+            precision=precision,
+            lowering=lowering,
+        )
+        self._build(weight_attr, bias_attr, dtype, key)
 
     def __call__(
         self, x: Array, output_size: Size | None = None, *, key: Array | None = None
@@ -100,7 +138,7 @@ class Conv1D(_Conv):
     (2, 4, 6)
     """
 
-    _function, _rank = conv1d, 1
+    _rank = 1
 
 
 @public
@@ -115,7 +153,7 @@ class Conv2D(_Conv):
     (2, 4, 6, 6)
     """
 
-    _function, _rank = conv2d, 2
+    _rank = 2
 
 
 @public
@@ -126,7 +164,7 @@ class Conv3D(_Conv):
     (2, 4, 6, 6, 6)
     """
 
-    _function, _rank = conv3d, 3
+    _rank = 3
 
 
 @public
@@ -140,7 +178,7 @@ class Conv1DTranspose(_ConvTranspose):
     (2, 4, 16)
     """
 
-    _function, _rank = conv1d_transpose, 1
+    _rank = 1
 
     def __init__(
         self,
@@ -162,7 +200,24 @@ class Conv1DTranspose(_ConvTranspose):
         lowering: str | None = None,
         key: Array | None = None,
     ) -> None:
-        self._build(locals())
+        super().__init__(
+            in_channels=in_channels,
+            out_channels=out_channels,
+            kernel_size=kernel_size,
+            stride=stride,
+            padding=padding,
+            output_padding=output_padding,
+            dilation=dilation,
+            groups=groups,
+            weight_attr=weight_attr,
+            bias_attr=bias_attr,
+            data_format=data_format,
+            dtype=dtype,
+            activation=activation,
+            precision=precision,
+            lowering=lowering,
+            key=key,
+        )
 
 
 @public
@@ -177,7 +232,7 @@ class Conv2DTranspose(_ConvTranspose):
     (2, 4, 16, 16)
     """
 
-    _function, _rank = conv2d_transpose, 2
+    _rank = 2
 
 
 @public
@@ -191,4 +246,4 @@ class Conv3DTranspose(_ConvTranspose):
     (2, 4, 16, 16, 16)
     """
 
-    _function, _rank = conv3d_transpose, 3
+    _rank = 3

@@ -1,15 +1,19 @@
 """Unfold and fold as layers."""
 
+from dataclasses import KW_ONLY
+
 import jax
 
+from jaxconv import _arguments as parse
 from jaxconv._arguments import Array, Padding, Size
 from jaxconv._functional.patches import fold, unfold
 from jaxconv._keywords import public
-from jaxconv._layers.checks import PatchLayer
+from jaxconv._layers.base import Layer, static_fields
 
 
 @public
-class Unfold(PatchLayer):
+@static_fields
+class Unfold(Layer):
     """`unfold` as a layer: [N, C, H, W] to [N, C*kH*kW, L].
 
     As in Paddle, its arguments come in another order than the function's.
@@ -18,26 +22,35 @@ class Unfold(PatchLayer):
     (2, 27, 36)
     """
 
-    _function = unfold
+    _rank = 2
 
-    def __init__(
-        self,
-        kernel_sizes: Size,
-        dilations: Size = 1,
-        paddings: Padding = 0,
-        strides: Size = 1,
-        *,
-        data_format: str = "NCHW",
-        lowering: str | None = None,
-    ) -> None:
-        self._configure_patches(locals(), kernel_sizes, strides, paddings, dilations)
+    kernel_sizes: Size
+    dilations: Size = 1
+    paddings: Padding = 0
+    strides: Size = 1
+    _: KW_ONLY
+    data_format: str | None = "NCHW"
+    lowering: str | None = None
+
+    def _check(self) -> None:
+        sizes = self.kernel_sizes, self.strides, self.paddings, self.dilations
+        parse.patch_window(*sizes, self._channel_last)
 
     def __call__(self, x: Array, *, key: Array | None = None) -> jax.Array:
-        return self._apply(x)
+        return unfold(
+            x,
+            kernel_sizes=self.kernel_sizes,
+            dilations=self.dilations,
+            paddings=self.paddings,
+            strides=self.strides,
+            data_format=self._format,
+            lowering=self.lowering,
+        )
 
 
 @public
-class Fold(PatchLayer):
+@static_fields
+class Fold(Layer):
     """`fold` as a layer: [N, C*kH*kW, L] to [N, C, *output_sizes].
 
     As in Paddle, its arguments come in another order than the function's.
@@ -46,20 +59,30 @@ class Fold(PatchLayer):
     (2, 3, 8, 8)
     """
 
-    _function = fold
+    _rank = 2
 
-    def __init__(
-        self,
-        output_sizes: Size,
-        kernel_sizes: Size,
-        dilations: Size = 1,
-        paddings: Padding = 0,
-        strides: Size = 1,
-        *,
-        data_format: str = "NCHW",
-        lowering: str | None = None,
-    ) -> None:
-        self._configure_patches(locals(), kernel_sizes, strides, paddings, dilations)
+    output_sizes: Size
+    kernel_sizes: Size
+    dilations: Size = 1
+    paddings: Padding = 0
+    strides: Size = 1
+    _: KW_ONLY
+    data_format: str | None = "NCHW"
+    lowering: str | None = None
+
+    def _check(self) -> None:
+        sizes = self.kernel_sizes, self.strides, self.paddings, self.dilations
+        parse.patch_window(*sizes, self._channel_last)
+        parse.sizes("output_sizes", self.output_sizes, 2)
 
     def __call__(self, x: Array, *, key: Array | None = None) -> jax.Array:
-        return self._apply(x)
+        return fold(
+            x,
+            output_sizes=self.output_sizes,
+            kernel_sizes=self.kernel_sizes,
+            dilations=self.dilations,
+            paddings=self.paddings,
+            strides=self.strides,
+            data_format=self._format,
+            lowering=self.lowering,
+        )

@@ -1,7 +1,10 @@
 """Regular pools and unpools as layers."""
 
+from dataclasses import KW_ONLY, field
+
 import jax
 
+from jaxconv import _arguments as parse
 from jaxconv._arguments import Array, Padding, Size
 from jaxconv._functional.pool import (
     avg_pool1d,
@@ -17,29 +20,41 @@ from jaxconv._functional.pool import (
 from jaxconv._functional.reduce import Pooled
 from jaxconv._functional.unpool import max_unpool1d, max_unpool2d, max_unpool3d
 from jaxconv._keywords import public
-from jaxconv._layers.checks import WindowLayer
+from jaxconv._layers.base import WindowLayer, static_fields
 
 
+@static_fields
 class _MaxPool(WindowLayer):
-    def __init__(
-        self,
-        kernel_size: Size,
-        stride: Size | None = None,
-        padding: Padding = 0,
-        return_mask: bool = False,
-        ceil_mode: bool = False,
-        data_format: str | None = None,
-        *,
-        dilation: Size = 1,
-        lowering: str | None = None,
-    ) -> None:
-        self._configure_pool(locals())
+    kernel_size: Size
+    stride: Size | None = None
+    padding: Padding = 0
+    return_mask: bool = False
+    ceil_mode: bool = False
+    data_format: str | None = None
+    _: KW_ONLY
+    dilation: Size = 1
+    lowering: str | None = None
+
+    def _check(self) -> None:
+        self._window(self.padding, self.dilation)
 
     def __call__(self, x: Array, *, key: Array | None = None) -> Pooled:
-        return self._apply(x)
+        pool = (max_pool1d, max_pool2d, max_pool3d)[self._rank - 1]
+        return pool(
+            x,
+            kernel_size=self.kernel_size,
+            stride=self.stride,
+            padding=self.padding,
+            return_mask=self.return_mask,
+            ceil_mode=self.ceil_mode,
+            data_format=self._format,
+            dilation=self.dilation,
+            lowering=self.lowering,
+        )
 
 
 @public
+@static_fields
 class MaxPool1D(_MaxPool):
     """`max_pool1d` as a layer: [N, C, L] to [N, C, L'].
 
@@ -47,21 +62,9 @@ class MaxPool1D(_MaxPool):
     (2, 3, 4)
     """
 
-    _function, _rank = max_pool1d, 1
+    _rank = 1
 
-    def __init__(
-        self,
-        kernel_size: Size,
-        stride: Size | None = None,
-        padding: Padding = 0,
-        return_mask: bool = False,
-        ceil_mode: bool = False,
-        *,
-        data_format: str = "NCL",
-        dilation: Size = 1,
-        lowering: str | None = None,
-    ) -> None:
-        self._configure_pool(locals())
+    data_format: str | None = field(default="NCL", kw_only=True)
 
 
 @public
@@ -72,7 +75,7 @@ class MaxPool2D(_MaxPool):
     (2, 3, 4, 4)
     """
 
-    _function, _rank = max_pool2d, 2
+    _rank = 2
 
 
 @public
@@ -83,50 +86,75 @@ class MaxPool3D(_MaxPool):
     (2, 3, 4, 4, 4)
     """
 
-    _function, _rank = max_pool3d, 3
+    _rank = 3
 
 
+@static_fields
 class _AvgPool(WindowLayer):
-    def __init__(
-        self,
-        kernel_size: Size,
-        stride: Size | None = None,
-        padding: Padding = 0,
-        ceil_mode: bool = False,
-        exclusive: bool = True,
-        divisor_override: float | None = None,
-        data_format: str | None = None,
-        *,
-        lowering: str | None = None,
-    ) -> None:
-        self._configure_pool(locals())
+    kernel_size: Size
+    stride: Size | None = None
+    padding: Padding = 0
+    ceil_mode: bool = False
+    exclusive: bool = True
+    divisor_override: float | None = None
+    data_format: str | None = None
+    _: KW_ONLY
+    lowering: str | None = None
+
+    def _check(self) -> None:
+        self._window(self.padding)
+        if self.divisor_override is not None:
+            parse.divisor(self.divisor_override)
 
     def __call__(self, x: Array, *, key: Array | None = None) -> jax.Array:
-        return self._apply(x)
+        pool = (avg_pool2d, avg_pool3d)[self._rank - 2]
+        return pool(
+            x,
+            kernel_size=self.kernel_size,
+            stride=self.stride,
+            padding=self.padding,
+            ceil_mode=self.ceil_mode,
+            exclusive=self.exclusive,
+            divisor_override=self.divisor_override,
+            data_format=self._format,
+            lowering=self.lowering,
+        )
 
 
 @public
-class AvgPool1D(_AvgPool):
+@static_fields
+class AvgPool1D(WindowLayer):
     """`avg_pool1d` as a layer: [N, C, L] to [N, C, L'].
 
     >>> nn.AvgPool1D(2)(jnp.ones((2, 3, 8))).shape
     (2, 3, 4)
     """
 
-    _function, _rank = avg_pool1d, 1
+    _rank = 1
 
-    def __init__(
-        self,
-        kernel_size: Size,
-        stride: Size | None = None,
-        padding: Padding = 0,
-        exclusive: bool = True,
-        ceil_mode: bool = False,
-        *,
-        data_format: str = "NCL",
-        lowering: str | None = None,
-    ) -> None:
-        self._configure_pool(locals())
+    kernel_size: Size
+    stride: Size | None = None
+    padding: Padding = 0
+    exclusive: bool = True
+    ceil_mode: bool = False
+    _: KW_ONLY
+    data_format: str | None = "NCL"
+    lowering: str | None = None
+
+    def _check(self) -> None:
+        self._window(self.padding)
+
+    def __call__(self, x: Array, *, key: Array | None = None) -> jax.Array:
+        return avg_pool1d(
+            x,
+            kernel_size=self.kernel_size,
+            stride=self.stride,
+            padding=self.padding,
+            exclusive=self.exclusive,
+            ceil_mode=self.ceil_mode,
+            data_format=self._format,
+            lowering=self.lowering,
+        )
 
 
 @public
@@ -137,7 +165,7 @@ class AvgPool2D(_AvgPool):
     (2, 3, 4, 4)
     """
 
-    _function, _rank = avg_pool2d, 2
+    _rank = 2
 
 
 @public
@@ -148,25 +176,36 @@ class AvgPool3D(_AvgPool):
     (2, 3, 4, 4, 4)
     """
 
-    _function, _rank = avg_pool3d, 3
+    _rank = 3
 
 
+@static_fields
 class _LPPool(WindowLayer):
-    def __init__(
-        self,
-        norm_type: float,
-        kernel_size: Size,
-        stride: Size | None = None,
-        padding: Padding = 0,
-        ceil_mode: bool = False,
-        data_format: str | None = None,
-        *,
-        lowering: str | None = None,
-    ) -> None:
-        self._configure_pool(locals())
+    norm_type: float
+    kernel_size: Size
+    stride: Size | None = None
+    padding: Padding = 0
+    ceil_mode: bool = False
+    data_format: str | None = None
+    _: KW_ONLY
+    lowering: str | None = None
+
+    def _check(self) -> None:
+        self._window(self.padding)
+        parse.norm_type(self.norm_type)
 
     def __call__(self, x: Array, *, key: Array | None = None) -> jax.Array:
-        return self._apply(x)
+        pool = (lp_pool1d, lp_pool2d, lp_pool3d)[self._rank - 1]
+        return pool(
+            x,
+            norm_type=self.norm_type,
+            kernel_size=self.kernel_size,
+            stride=self.stride,
+            padding=self.padding,
+            ceil_mode=self.ceil_mode,
+            data_format=self._format,
+            lowering=self.lowering,
+        )
 
 
 @public
@@ -177,7 +216,7 @@ class LPPool1D(_LPPool):
     (2, 3, 4)
     """
 
-    _function, _rank = lp_pool1d, 1
+    _rank = 1
 
 
 @public
@@ -188,7 +227,7 @@ class LPPool2D(_LPPool):
     (2, 3, 4, 4)
     """
 
-    _function, _rank = lp_pool2d, 2
+    _rank = 2
 
 
 @public
@@ -199,23 +238,33 @@ class LPPool3D(_LPPool):
     (2, 3, 4, 4, 4)
     """
 
-    _function, _rank = lp_pool3d, 3
+    _rank = 3
 
 
+@static_fields
 class _MaxUnPool(WindowLayer):
-    def __init__(
-        self,
-        kernel_size: Size,
-        stride: Size | None = None,
-        padding: Padding = 0,
-        data_format: str | None = None,
-        output_size: Size | None = None,
-    ) -> None:
-        self._configure_pool(locals())
+    kernel_size: Size
+    stride: Size | None = None
+    padding: Padding = 0
+    data_format: str | None = None
+    output_size: Size | None = None
+
+    def _check(self) -> None:
+        self._window(self.padding)
+        if self.output_size is not None:
+            parse.spatial_part(self.output_size, self._rank, self._channel_last)
 
     def __call__(self, x: Array, indices: Array, output_size: Size | None = None) -> jax.Array:
-        size = self.output_size if output_size is None else output_size
-        return self._apply(x, indices, output_size=size)
+        unpool = (max_unpool1d, max_unpool2d, max_unpool3d)[self._rank - 1]
+        return unpool(
+            x,
+            indices,
+            kernel_size=self.kernel_size,
+            stride=self.stride,
+            padding=self.padding,
+            data_format=self._format,
+            output_size=self.output_size if output_size is None else output_size,
+        )
 
 
 @public
@@ -227,7 +276,7 @@ class MaxUnPool1D(_MaxUnPool):
     (2, 3, 8)
     """
 
-    _function, _rank = max_unpool1d, 1
+    _rank = 1
 
 
 @public
@@ -239,7 +288,7 @@ class MaxUnPool2D(_MaxUnPool):
     (2, 3, 8, 8)
     """
 
-    _function, _rank = max_unpool2d, 2
+    _rank = 2
 
 
 @public
@@ -251,4 +300,4 @@ class MaxUnPool3D(_MaxUnPool):
     (2, 3, 8, 8, 8)
     """
 
-    _function, _rank = max_unpool3d, 3
+    _rank = 3

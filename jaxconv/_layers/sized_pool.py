@@ -1,7 +1,10 @@
 """Adaptive and fractional pools as layers."""
 
+from dataclasses import KW_ONLY, field
+
 import jax
 
+from jaxconv import _arguments as parse
 from jaxconv._arguments import Array, OutputSize, Size
 from jaxconv._functional.adaptive import (
     adaptive_avg_pool1d,
@@ -19,22 +22,29 @@ from jaxconv._functional.fractional import (
 )
 from jaxconv._functional.reduce import Pooled
 from jaxconv._keywords import public
-from jaxconv._layers.checks import SizedLayer
+from jaxconv._layers.base import Layer, static_fields
 
 
-class _AdaptiveMaxPool(SizedLayer):
-    def __init__(
-        self,
-        output_size: OutputSize,
-        return_mask: bool = False,
-        *,
-        data_format: str | None = None,
-        lowering: str | None = None,
-    ) -> None:
-        self._configure_pool(locals())
+@static_fields
+class _AdaptiveMaxPool(Layer):
+    output_size: OutputSize
+    return_mask: bool = False
+    _: KW_ONLY
+    data_format: str | None = None
+    lowering: str | None = None
+
+    def _check(self) -> None:
+        parse.output_sizes(self.output_size, [1] * self._rank)
 
     def __call__(self, x: Array, *, key: Array | None = None) -> Pooled:
-        return self._apply(x)
+        pool = (adaptive_max_pool1d, adaptive_max_pool2d, adaptive_max_pool3d)[self._rank - 1]
+        return pool(
+            x,
+            output_size=self.output_size,
+            return_mask=self.return_mask,
+            data_format=self._format,
+            lowering=self.lowering,
+        )
 
 
 @public
@@ -45,7 +55,7 @@ class AdaptiveMaxPool1D(_AdaptiveMaxPool):
     (2, 3, 3)
     """
 
-    _function, _rank = adaptive_max_pool1d, 1
+    _rank = 1
 
 
 @public
@@ -56,7 +66,7 @@ class AdaptiveMaxPool2D(_AdaptiveMaxPool):
     (2, 3, 3, 3)
     """
 
-    _function, _rank = adaptive_max_pool2d, 2
+    _rank = 2
 
 
 @public
@@ -67,24 +77,28 @@ class AdaptiveMaxPool3D(_AdaptiveMaxPool):
     (2, 3, 3, 3, 3)
     """
 
-    _function, _rank = adaptive_max_pool3d, 3
+    _rank = 3
 
 
-class _AdaptiveAvgPool(SizedLayer):
-    def __init__(
-        self,
-        output_size: OutputSize,
-        data_format: str | None = None,
-        *,
-        lowering: str | None = None,
-    ) -> None:
-        self._configure_pool(locals())
+@static_fields
+class _AdaptiveAvgPool(Layer):
+    output_size: OutputSize
+    data_format: str | None = None
+    _: KW_ONLY
+    lowering: str | None = None
+
+    def _check(self) -> None:
+        parse.output_sizes(self.output_size, [1] * self._rank)
 
     def __call__(self, x: Array, *, key: Array | None = None) -> jax.Array:
-        return self._apply(x)
+        pool = (adaptive_avg_pool1d, adaptive_avg_pool2d, adaptive_avg_pool3d)[self._rank - 1]
+        return pool(
+            x, output_size=self.output_size, data_format=self._format, lowering=self.lowering
+        )
 
 
 @public
+@static_fields
 class AdaptiveAvgPool1D(_AdaptiveAvgPool):
     """`adaptive_avg_pool1d` as a layer: [N, C, L] to [N, C, *output_size].
 
@@ -92,12 +106,9 @@ class AdaptiveAvgPool1D(_AdaptiveAvgPool):
     (2, 3, 3)
     """
 
-    _function, _rank = adaptive_avg_pool1d, 1
+    _rank = 1
 
-    def __init__(
-        self, output_size: OutputSize, *, data_format: str = "NCL", lowering: str | None = None
-    ) -> None:
-        self._configure_pool(locals())
+    data_format: str | None = field(default="NCL", kw_only=True)
 
 
 @public
@@ -108,7 +119,7 @@ class AdaptiveAvgPool2D(_AdaptiveAvgPool):
     (2, 3, 3, 3)
     """
 
-    _function, _rank = adaptive_avg_pool2d, 2
+    _rank = 2
 
 
 @public
@@ -119,24 +130,42 @@ class AdaptiveAvgPool3D(_AdaptiveAvgPool):
     (2, 3, 3, 3, 3)
     """
 
-    _function, _rank = adaptive_avg_pool3d, 3
+    _rank = 3
 
 
-class _FractionalMaxPool(SizedLayer):
-    def __init__(
-        self,
-        output_size: OutputSize,
-        kernel_size: Size | None = None,
-        random_u: float | None = None,
-        return_mask: bool = False,
-        *,
-        data_format: str | None = None,
-        lowering: str | None = None,
-    ) -> None:
-        self._configure_pool(locals())
+@static_fields
+class _FractionalPool(Layer):
+    output_size: OutputSize
+    kernel_size: Size | None = None
+    random_u: float | None = None
+    _: KW_ONLY
+    data_format: str | None = None
+    lowering: str | None = None
+
+    def _check(self) -> None:
+        parse.output_sizes(self.output_size, [1] * self._rank)
+        if self.kernel_size is not None:
+            parse.sizes("kernel_size", self.kernel_size, self._rank)
+        if self.random_u is not None:
+            parse.random_u(self.random_u)
+
+
+@static_fields
+class _FractionalMaxPool(_FractionalPool):
+    return_mask: bool = False
 
     def __call__(self, x: Array, *, key: Array | None = None) -> Pooled:
-        return self._apply(x, key=key)
+        pool = (fractional_max_pool2d, fractional_max_pool3d)[self._rank - 2]
+        return pool(
+            x,
+            output_size=self.output_size,
+            kernel_size=self.kernel_size,
+            random_u=self.random_u,
+            return_mask=self.return_mask,
+            key=key if self.random_u is None else None,
+            data_format=self._format,
+            lowering=self.lowering,
+        )
 
 
 @public
@@ -149,7 +178,7 @@ class FractionalMaxPool2D(_FractionalMaxPool):
     (2, 3, 5, 5)
     """
 
-    _function, _rank = fractional_max_pool2d, 2
+    _rank = 2
 
 
 @public
@@ -162,23 +191,21 @@ class FractionalMaxPool3D(_FractionalMaxPool):
     (2, 3, 5, 5, 5)
     """
 
-    _function, _rank = fractional_max_pool3d, 3
+    _rank = 3
 
 
-class _FractionalAvgPool(SizedLayer):
-    def __init__(
-        self,
-        output_size: OutputSize,
-        kernel_size: Size | None = None,
-        random_u: float | None = None,
-        *,
-        data_format: str | None = None,
-        lowering: str | None = None,
-    ) -> None:
-        self._configure_pool(locals())
-
+class _FractionalAvgPool(_FractionalPool):
     def __call__(self, x: Array, *, key: Array | None = None) -> jax.Array:
-        return self._apply(x, key=key)
+        pool = (fractional_avg_pool2d, fractional_avg_pool3d)[self._rank - 2]
+        return pool(
+            x,
+            output_size=self.output_size,
+            kernel_size=self.kernel_size,
+            random_u=self.random_u,
+            key=key if self.random_u is None else None,
+            data_format=self._format,
+            lowering=self.lowering,
+        )
 
 
 @public
@@ -191,7 +218,7 @@ class FractionalAvgPool2D(_FractionalAvgPool):
     (2, 3, 5, 5)
     """
 
-    _function, _rank = fractional_avg_pool2d, 2
+    _rank = 2
 
 
 @public
@@ -204,4 +231,4 @@ class FractionalAvgPool3D(_FractionalAvgPool):
     (2, 3, 5, 5, 5)
     """
 
-    _function, _rank = fractional_avg_pool3d, 3
+    _rank = 3

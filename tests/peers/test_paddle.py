@@ -55,3 +55,17 @@ def check_signature(name):
 @pytest.mark.parametrize("name", sorted({*nn.__all__, *nn.functional.__all__} - OURS_ALONE))
 def test_signatures(name, in_child):
     in_child(check_signature, name)
+
+
+def load_parameter(dtype):
+    import paddle
+
+    weight = paddle.to_tensor([[[1.5, -2.0]]], dtype, stop_gradient=False)
+    layer = nn.Conv1D(1, 1, 2, weight_attr=np.zeros((1, 1, 2)))
+    layer.weight = weight
+    return layer.weight.dtype.name, layer.weight.tolist()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
+def test_a_tensor_loads_into_a_layer(dtype, in_child):
+    assert in_child(load_parameter, dtype) == (dtype, [[[1.5, -2.0]]])

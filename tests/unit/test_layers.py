@@ -1,4 +1,4 @@
-"""Layers as pytrees: initial weights, checkpoints, and training in Optax and Equinox."""
+"""Layers as pytrees: their fields, initial weights, and training in Optax and Equinox."""
 
 import copy
 import inspect
@@ -12,7 +12,6 @@ import numpy as np
 import optax
 import pytest
 
-import jaxconv as J
 from jaxconv import compat, nn
 from tests.reference import random
 
@@ -39,7 +38,7 @@ def test_every_layer_is_a_pytree_that_validates(kind):
     layer = kind(**required(kind))
     paths = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(layer)]
     assert paths == ([".weight", ".bias"] if "Conv" in kind.__name__ else [])
-    assert re.fullmatch(rf"{kind.__name__}\((\w+=\d,? ?)+\)", repr(layer))
+    assert re.fullmatch(rf"{kind.__name__}\((\w+=(\d|\([\d, ]+\)),? ?)+\)", repr(layer))
     for twin in (
         jax.tree.map(lambda x: x, layer),
         copy.deepcopy(layer),
@@ -84,10 +83,10 @@ def test_options():
     layer = compat.nn.Conv1d(
         2, 2, 1, 2, bias=False, dtype=jnp.bfloat16, activation=jax.nn.relu, key=KEY
     )
-    assert layer.weight.dtype == jnp.bfloat16 and layer.stride == 2
+    assert layer.weight.dtype == jnp.bfloat16 and layer.stride == (2,)
     assert repr(layer) == (
-        "Conv1d(in_channels=2, out_channels=2, kernel_size=1, "
-        "stride=2, activation=relu, bias=False)"
+        "Conv1d(in_channels=2, out_channels=2, kernel_size=(1,), "
+        "stride=(2,), activation=relu, bias=False)"
     )
     with pytest.raises(ValueError, match="key must be a PRNG key"):
         nn.Conv1D(2, 2, 1)
@@ -97,6 +96,8 @@ def test_options():
         nn.MaxPool1D(2, lowering="fastest")
     with pytest.raises(ValueError, match="ceil_mode must be True or False"):
         nn.AvgPool2D(2, 2, 0, "NHWC")
+    with pytest.raises(ValueError, match="padding_mode must be one of 'zeros';"):
+        compat.nn.ConvTranspose1d(2, 2, 1, padding_mode="reflect", key=KEY)
     with pytest.raises(AttributeError, match="stride is fixed"):
         layer.stride = 1
 
@@ -106,19 +107,45 @@ def test_output_size_in_the_call_replaces_output_padding():
     assert [layer(random(1, 4), size).shape[1] for size in (None, 12, 13)] == [14, 12, 13]
 
 
-def test_assignment_loads_a_checkpoint():
-    layer, x, weight, bias = (
-        nn.Conv2D(2, 4, 3, key=KEY),
-        random(1, 2, 5, 5),
-        random(4, 2, 3, 3),
-        random(4),
-    )
-    layer.weight, layer.bias = weight, bias
-    np.testing.assert_allclose(jax.jit(lambda f: f(x))(layer), J.conv2d(x, weight, bias), atol=1e-6)
-    with pytest.raises(
-        ValueError, match=r"weight must have shape \(4, 2, 3, 3\); got \(3, 3, 2, 4\)"
+@pytest.mark.parametrize("kind", LAYERS)
+def test_a_layer_has_its_fields_and_no_others(kind):
+    layer = kind(**required(kind))
+    with pytest.raises(AttributeError, match=f"{kind.__name__} has no field 'kernel'"):
+        layer.kernel = random(2)
+    with pytest.raises(AttributeError, match="data_format is fixed"):
+        layer.data_format = "NLC"
+    assert layer.data_format in ("NCL", "NCHW", "NCDHW") and not hasattr(layer, "kernel")
+
+
+def test_a_subclass_declares_its_own_leaves():
+    class Gained(nn.Conv1D):
+        gain: jax.Array
+
+        def __call__(self, x):
+            return self.gain * super().__call__(x)
+
+    layer = Gained(2, 3, 3, key=KEY)
+    layer.gain = jnp.float32(2)
+    assert jax.grad(loss)(layer).gain == pytest.approx(float(loss(layer)), rel=1e-5)
+
+
+def test_compat_sizes_read_back_as_tuples():
+    layer = compat.nn.Conv2d(3, 8, 3, padding=[1], key=KEY)
+    assert (layer.kernel_size, layer.stride, layer.padding) == ((3, 3), (1, 1), (1, 1))
+    layer = compat.nn.Conv1d(3, 8, 3, padding="valid", padding_mode="reflect", key=KEY)
+    assert layer.padding == "valid" and layer(random(3, 5)).shape == (8, 3)
+    assert nn.Conv2D(3, 8, 3, key=KEY).kernel_size == 3
+
+
+@pytest.mark.parametrize("rank", [2, 3])
+def test_fixed_fractional_windows_ignore_a_key(rank):
+    x, samples = random(1, 2, *[9] * rank), np.full((1, 2, rank), 0.8)
+    for layer in (
+        getattr(nn, f"FractionalMaxPool{rank}D")(4, random_u=0.8),
+        getattr(nn, f"FractionalAvgPool{rank}D")(4, random_u=0.8),
+        getattr(compat.nn, f"FractionalMaxPool{rank}d")(2, 4, _random_samples=samples),
     ):
-        layer.weight = weight.transpose(2, 3, 1, 0)
+        np.testing.assert_array_equal(eqx.nn.Sequential([layer])(x, key=KEY), layer(x))
 
 
 def test_an_ensemble_of_layers():

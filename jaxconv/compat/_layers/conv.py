@@ -1,4 +1,4 @@
-"""Convolutions, unfold and fold, as `torch.nn` spells them."""
+"""Convolutions, as `torch.nn` spells them."""
 
 import math
 from typing import Any
@@ -9,19 +9,19 @@ from jaxconv import _arguments as parse
 from jaxconv._arguments import Array, Padding, Size
 from jaxconv._functional.convolve import Activation, Precision
 from jaxconv._keywords import public
-from jaxconv._layers.checks import PatchLayer
 from jaxconv._layers.weighted import WeightedLayer, uniform
-from jaxconv.compat._functional.conv import fold, unfold
+from jaxconv.compat._layers.sizes import per_axis
 from jaxconv.compat._spelling import without_valid
-from jaxconv.nn import functional as native
 
 
-class _TorchConv(WeightedLayer):
-    def _build(self, arguments: dict[str, Any]) -> None:
-        shape = self._configure_conv(arguments)
-        draw = uniform(1 / math.sqrt(math.prod(shape[1:])))
-        bias = parse.flag("bias", arguments["bias"]) and draw
-        self._initialise(shape, draw, bias, arguments["dtype"], arguments["key"])
+class _TorchConv(WeightedLayer[tuple[int, ...]]):
+    @property
+    def _padding(self) -> Padding:
+        return without_valid(self.padding)
+
+    def _build(self, bias: bool, dtype: Any, key: Array | None) -> None:
+        draw = uniform(1 / math.sqrt(math.prod(self._weight_shape[1:])))
+        self._initialise(draw, parse.flag("bias", bias) and draw, dtype, key)
 
 
 class _Conv(_TorchConv):
@@ -44,8 +44,22 @@ class _Conv(_TorchConv):
         lowering: str | None = None,
         key: Array | None = None,
     ) -> None:
-        padding = without_valid(padding)
-        self._build(locals())
+        super().__init__(
+            in_channels=in_channels,
+            out_channels=out_channels,
+            kernel_size=per_axis("kernel_size", kernel_size, self._rank),
+            stride=per_axis("stride", stride, self._rank),
+            padding=per_axis("padding", padding, self._rank),
+            output_padding=(0,) * self._rank,
+            dilation=per_axis("dilation", dilation, self._rank),
+            groups=groups,
+            padding_mode=padding_mode,
+            data_format=data_format,
+            activation=activation,
+            precision=precision,
+            lowering=lowering,
+        )
+        self._build(bias, dtype, key)
 
     def __call__(self, input: Array, *, key: Array | None = None) -> jax.Array:
         return self._convolve(input)
@@ -74,8 +88,22 @@ class _ConvTranspose(_TorchConv):
         lowering: str | None = None,
         key: Array | None = None,
     ) -> None:
-        parse.option("padding_mode", padding_mode, ["zeros"])
-        self._build({name: value for name, value in locals().items() if name != "padding_mode"})
+        super().__init__(
+            in_channels=in_channels,
+            out_channels=out_channels,
+            kernel_size=per_axis("kernel_size", kernel_size, self._rank),
+            stride=per_axis("stride", stride, self._rank),
+            padding=per_axis("padding", padding, self._rank),
+            output_padding=per_axis("output_padding", output_padding, self._rank),
+            dilation=per_axis("dilation", dilation, self._rank),
+            groups=groups,
+            padding_mode=padding_mode,
+            data_format=data_format,
+            activation=activation,
+            precision=precision,
+            lowering=lowering,
+        )
+        self._build(bias, dtype, key)
 
     def __call__(
         self, input: Array, output_size: Size | None = None, *, key: Array | None = None
@@ -91,7 +119,7 @@ class Conv1d(_Conv):
     (2, 4, 6)
     """
 
-    _function, _rank = native.conv1d, 1
+    _rank = 1
 
 
 @public
@@ -105,7 +133,7 @@ class Conv2d(_Conv):
     (2, 4, 6, 6)
     """
 
-    _function, _rank = native.conv2d, 2
+    _rank = 2
 
 
 @public
@@ -116,7 +144,7 @@ class Conv3d(_Conv):
     (2, 4, 6, 6, 6)
     """
 
-    _function, _rank = native.conv3d, 3
+    _rank = 3
 
 
 @public
@@ -128,7 +156,7 @@ class ConvTranspose1d(_ConvTranspose):
     (2, 4, 17)
     """
 
-    _function, _rank = native.conv1d_transpose, 1
+    _rank = 1
 
 
 @public
@@ -140,7 +168,7 @@ class ConvTranspose2d(_ConvTranspose):
     (2, 4, 17, 17)
     """
 
-    _function, _rank = native.conv2d_transpose, 2
+    _rank = 2
 
 
 @public
@@ -152,57 +180,4 @@ class ConvTranspose3d(_ConvTranspose):
     (2, 4, 17, 17, 17)
     """
 
-    _function, _rank = native.conv3d_transpose, 3
-
-
-@public
-class Unfold(PatchLayer):
-    """`unfold` as a layer: [N, C, H, W] to [N, C*kH*kW, L].
-
-    >>> compat.nn.Unfold(3)(jnp.ones((2, 3, 8, 8))).shape
-    (2, 27, 36)
-    """
-
-    _function = unfold
-
-    def __init__(
-        self,
-        kernel_size: Size,
-        dilation: Size = 1,
-        padding: Padding = 0,
-        stride: Size = 1,
-        *,
-        data_format: str = "NCHW",
-        lowering: str | None = None,
-    ) -> None:
-        self._configure_patches(locals(), kernel_size, stride, padding, dilation)
-
-    def __call__(self, input: Array, *, key: Array | None = None) -> jax.Array:
-        return self._apply(input)
-
-
-@public
-class Fold(PatchLayer):
-    """`fold` as a layer: [N, C*kH*kW, L] to [N, C, *output_size].
-
-    >>> compat.nn.Fold((8, 8), 3)(jnp.ones((2, 27, 36))).shape
-    (2, 3, 8, 8)
-    """
-
-    _function = fold
-
-    def __init__(
-        self,
-        output_size: Size,
-        kernel_size: Size,
-        dilation: Size = 1,
-        padding: Padding = 0,
-        stride: Size = 1,
-        *,
-        data_format: str = "NCHW",
-        lowering: str | None = None,
-    ) -> None:
-        self._configure_patches(locals(), kernel_size, stride, padding, dilation)
-
-    def __call__(self, input: Array, *, key: Array | None = None) -> jax.Array:
-        return self._apply(input)
+    _rank = 3

@@ -1,11 +1,14 @@
 """Regular pools and unpools, as `torch.nn` spells them."""
 
+from dataclasses import KW_ONLY
+
 import jax
 
+from jaxconv import _arguments as parse
 from jaxconv._arguments import Array, Padding, Size
 from jaxconv._functional.reduce import Pooled
 from jaxconv._keywords import public
-from jaxconv._layers.checks import WindowLayer
+from jaxconv._layers.base import WindowLayer, static_fields
 from jaxconv.compat._functional.pool import (
     avg_pool1d,
     avg_pool2d,
@@ -20,25 +23,37 @@ from jaxconv.compat._functional.pool import (
     max_unpool2d,
     max_unpool3d,
 )
+from jaxconv.compat._layers.sizes import StridedLayer, per_axis
 
 
-class _MaxPool(WindowLayer):
-    def __init__(
-        self,
-        kernel_size: Size,
-        stride: Size | None = None,
-        padding: Padding = 0,
-        dilation: Size = 1,
-        return_indices: bool = False,
-        ceil_mode: bool = False,
-        *,
-        data_format: str | None = None,
-        lowering: str | None = None,
-    ) -> None:
-        self._configure_pool(locals())
+@static_fields
+class _MaxPool(StridedLayer):
+    kernel_size: Size
+    stride: Size | None = None
+    padding: Padding = 0
+    dilation: Size = 1
+    return_indices: bool = False
+    ceil_mode: bool = False
+    _: KW_ONLY
+    data_format: str | None = None
+    lowering: str | None = None
+
+    def _check(self) -> None:
+        self._window(self.padding, self.dilation)
 
     def __call__(self, input: Array, *, key: Array | None = None) -> Pooled:
-        return self._apply(input)
+        pool = (max_pool1d, max_pool2d, max_pool3d)[self._rank - 1]
+        return pool(
+            input,
+            kernel_size=self.kernel_size,
+            stride=self.stride,
+            padding=self.padding,
+            dilation=self.dilation,
+            ceil_mode=self.ceil_mode,
+            return_indices=self.return_indices,
+            data_format=self._format,
+            lowering=self.lowering,
+        )
 
 
 @public
@@ -49,7 +64,7 @@ class MaxPool1d(_MaxPool):
     (2, 3, 4)
     """
 
-    _function, _rank = max_pool1d, 1
+    _rank = 1
 
 
 @public
@@ -60,7 +75,7 @@ class MaxPool2d(_MaxPool):
     (2, 3, 4, 4)
     """
 
-    _function, _rank = max_pool2d, 2
+    _rank = 2
 
 
 @public
@@ -71,50 +86,77 @@ class MaxPool3d(_MaxPool):
     (2, 3, 4, 4, 4)
     """
 
-    _function, _rank = max_pool3d, 3
+    _rank = 3
 
 
-class _AvgPool(WindowLayer):
-    def __init__(
-        self,
-        kernel_size: Size,
-        stride: Size | None = None,
-        padding: Padding = 0,
-        ceil_mode: bool = False,
-        count_include_pad: bool = True,
-        divisor_override: float | None = None,
-        *,
-        data_format: str | None = None,
-        lowering: str | None = None,
-    ) -> None:
-        self._configure_pool(locals())
+@static_fields
+class _AvgPool(StridedLayer):
+    kernel_size: Size
+    stride: Size | None = None
+    padding: Padding = 0
+    ceil_mode: bool = False
+    count_include_pad: bool = True
+    divisor_override: float | None = None
+    _: KW_ONLY
+    data_format: str | None = None
+    lowering: str | None = None
+
+    def _check(self) -> None:
+        self._window(self.padding)
+        if self.divisor_override is not None:
+            parse.divisor(self.divisor_override)
 
     def __call__(self, input: Array, *, key: Array | None = None) -> jax.Array:
-        return self._apply(input)
+        pool = (avg_pool2d, avg_pool3d)[self._rank - 2]
+        return pool(
+            input,
+            kernel_size=self.kernel_size,
+            stride=self.stride,
+            padding=self.padding,
+            ceil_mode=self.ceil_mode,
+            count_include_pad=self.count_include_pad,
+            divisor_override=self.divisor_override,
+            data_format=self._format,
+            lowering=self.lowering,
+        )
 
 
 @public
-class AvgPool1d(_AvgPool):
+@static_fields
+class AvgPool1d(WindowLayer):
     """`avg_pool1d` as a layer: [N, C, L] to [N, C, L'].
 
     >>> compat.nn.AvgPool1d(2)(jnp.ones((2, 3, 8))).shape
     (2, 3, 4)
     """
 
-    _function, _rank = avg_pool1d, 1
+    _rank = 1
 
-    def __init__(
-        self,
-        kernel_size: Size,
-        stride: Size | None = None,
-        padding: Padding = 0,
-        ceil_mode: bool = False,
-        count_include_pad: bool = True,
-        *,
-        data_format: str = "NCL",
-        lowering: str | None = None,
-    ) -> None:
-        self._configure_pool(locals())
+    kernel_size: Size
+    stride: Size | None = None
+    padding: Padding = 0
+    ceil_mode: bool = False
+    count_include_pad: bool = True
+    _: KW_ONLY
+    data_format: str | None = "NCL"
+    lowering: str | None = None
+
+    def _check(self) -> None:
+        window = self._window(self.padding)
+        padding = per_axis("padding", self.padding, self._rank)
+        self._settle(kernel_size=window.kernel, stride=window.stride, padding=padding)
+
+    def __call__(self, input: Array, *, key: Array | None = None) -> jax.Array:
+        return avg_pool1d(
+            input,
+            kernel_size=self.kernel_size,
+            stride=self.stride,
+            padding=self.padding,
+            ceil_mode=self.ceil_mode,
+            count_include_pad=self.count_include_pad,
+            data_format=self._format,
+            lowering=self.lowering,
+        )
 
 
 @public
@@ -125,7 +167,7 @@ class AvgPool2d(_AvgPool):
     (2, 3, 4, 4)
     """
 
-    _function, _rank = avg_pool2d, 2
+    _rank = 2
 
 
 @public
@@ -136,24 +178,34 @@ class AvgPool3d(_AvgPool):
     (2, 3, 4, 4, 4)
     """
 
-    _function, _rank = avg_pool3d, 3
+    _rank = 3
 
 
+@static_fields
 class _LPPool(WindowLayer):
-    def __init__(
-        self,
-        norm_type: float,
-        kernel_size: Size,
-        stride: Size | None = None,
-        ceil_mode: bool = False,
-        *,
-        data_format: str | None = None,
-        lowering: str | None = None,
-    ) -> None:
-        self._configure_pool(locals())
+    norm_type: float
+    kernel_size: Size
+    stride: Size | None = None
+    ceil_mode: bool = False
+    _: KW_ONLY
+    data_format: str | None = None
+    lowering: str | None = None
+
+    def _check(self) -> None:
+        self._window()
+        parse.norm_type(self.norm_type)
 
     def __call__(self, input: Array, *, key: Array | None = None) -> jax.Array:
-        return self._apply(input)
+        pool = (lp_pool1d, lp_pool2d, lp_pool3d)[self._rank - 1]
+        return pool(
+            input,
+            norm_type=self.norm_type,
+            kernel_size=self.kernel_size,
+            stride=self.stride,
+            ceil_mode=self.ceil_mode,
+            data_format=self._format,
+            lowering=self.lowering,
+        )
 
 
 @public
@@ -164,7 +216,7 @@ class LPPool1d(_LPPool):
     (2, 3, 4)
     """
 
-    _function, _rank = lp_pool1d, 1
+    _rank = 1
 
 
 @public
@@ -175,7 +227,7 @@ class LPPool2d(_LPPool):
     (2, 3, 4, 4)
     """
 
-    _function, _rank = lp_pool2d, 2
+    _rank = 2
 
 
 @public
@@ -186,22 +238,33 @@ class LPPool3d(_LPPool):
     (2, 3, 4, 4, 4)
     """
 
-    _function, _rank = lp_pool3d, 3
+    _rank = 3
 
 
+@static_fields
 class _MaxUnpool(WindowLayer):
-    def __init__(
-        self,
-        kernel_size: Size,
-        stride: Size | None = None,
-        padding: Padding = 0,
-        *,
-        data_format: str | None = None,
-    ) -> None:
-        self._configure_pool(locals())
+    kernel_size: Size
+    stride: Size | None = None
+    padding: Padding = 0
+    _: KW_ONLY
+    data_format: str | None = None
+
+    def _check(self) -> None:
+        window = self._window(self.padding)
+        padding = per_axis("padding", self.padding, self._rank)
+        self._settle(kernel_size=window.kernel, stride=window.stride, padding=padding)
 
     def __call__(self, input: Array, indices: Array, output_size: Size | None = None) -> jax.Array:
-        return self._apply(input, indices, output_size=output_size)
+        unpool = (max_unpool1d, max_unpool2d, max_unpool3d)[self._rank - 1]
+        return unpool(
+            input,
+            indices,
+            kernel_size=self.kernel_size,
+            stride=self.stride,
+            padding=self.padding,
+            output_size=output_size,
+            data_format=self._format,
+        )
 
 
 @public
@@ -213,7 +276,7 @@ class MaxUnpool1d(_MaxUnpool):
     (2, 3, 8)
     """
 
-    _function, _rank = max_unpool1d, 1
+    _rank = 1
 
 
 @public
@@ -225,7 +288,7 @@ class MaxUnpool2d(_MaxUnpool):
     (2, 3, 8, 8)
     """
 
-    _function, _rank = max_unpool2d, 2
+    _rank = 2
 
 
 @public
@@ -237,4 +300,4 @@ class MaxUnpool3d(_MaxUnpool):
     (2, 3, 8, 8, 8)
     """
 
-    _function, _rank = max_unpool3d, 3
+    _rank = 3

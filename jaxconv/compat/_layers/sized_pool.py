@@ -1,14 +1,16 @@
 """Adaptive and fractional pools, as `torch.nn` spells them."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY
 
 import jax
 import numpy as np
 
+from jaxconv import _arguments as parse
 from jaxconv._arguments import Array, OutputSize, Size
 from jaxconv._functional.reduce import Pooled
 from jaxconv._keywords import public
-from jaxconv._layers.checks import SizedLayer
+from jaxconv._layers.base import Layer, static_fields
 from jaxconv.compat._functional.sized_pool import (
     adaptive_avg_pool1d,
     adaptive_avg_pool2d,
@@ -21,19 +23,26 @@ from jaxconv.compat._functional.sized_pool import (
 )
 
 
-class _AdaptiveMaxPool(SizedLayer):
-    def __init__(
-        self,
-        output_size: OutputSize,
-        return_indices: bool = False,
-        *,
-        data_format: str | None = None,
-        lowering: str | None = None,
-    ) -> None:
-        self._configure_pool(locals())
+@static_fields
+class _AdaptiveMaxPool(Layer):
+    output_size: OutputSize
+    return_indices: bool = False
+    _: KW_ONLY
+    data_format: str | None = None
+    lowering: str | None = None
+
+    def _check(self) -> None:
+        parse.output_sizes(self.output_size, [1] * self._rank)
 
     def __call__(self, input: Array, *, key: Array | None = None) -> Pooled:
-        return self._apply(input)
+        pool = (adaptive_max_pool1d, adaptive_max_pool2d, adaptive_max_pool3d)[self._rank - 1]
+        return pool(
+            input,
+            output_size=self.output_size,
+            return_indices=self.return_indices,
+            data_format=self._format,
+            lowering=self.lowering,
+        )
 
 
 @public
@@ -44,7 +53,7 @@ class AdaptiveMaxPool1d(_AdaptiveMaxPool):
     (2, 3, 3)
     """
 
-    _function, _rank = adaptive_max_pool1d, 1
+    _rank = 1
 
 
 @public
@@ -55,7 +64,7 @@ class AdaptiveMaxPool2d(_AdaptiveMaxPool):
     (2, 3, 3, 3)
     """
 
-    _function, _rank = adaptive_max_pool2d, 2
+    _rank = 2
 
 
 @public
@@ -66,21 +75,24 @@ class AdaptiveMaxPool3d(_AdaptiveMaxPool):
     (2, 3, 3, 3, 3)
     """
 
-    _function, _rank = adaptive_max_pool3d, 3
+    _rank = 3
 
 
-class _AdaptiveAvgPool(SizedLayer):
-    def __init__(
-        self,
-        output_size: OutputSize,
-        *,
-        data_format: str | None = None,
-        lowering: str | None = None,
-    ) -> None:
-        self._configure_pool(locals())
+@static_fields
+class _AdaptiveAvgPool(Layer):
+    output_size: OutputSize
+    _: KW_ONLY
+    data_format: str | None = None
+    lowering: str | None = None
+
+    def _check(self) -> None:
+        parse.output_sizes(self.output_size, [1] * self._rank)
 
     def __call__(self, input: Array, *, key: Array | None = None) -> jax.Array:
-        return self._apply(input)
+        pool = (adaptive_avg_pool1d, adaptive_avg_pool2d, adaptive_avg_pool3d)[self._rank - 1]
+        return pool(
+            input, output_size=self.output_size, data_format=self._format, lowering=self.lowering
+        )
 
 
 @public
@@ -91,7 +103,7 @@ class AdaptiveAvgPool1d(_AdaptiveAvgPool):
     (2, 3, 3)
     """
 
-    _function, _rank = adaptive_avg_pool1d, 1
+    _rank = 1
 
 
 @public
@@ -102,7 +114,7 @@ class AdaptiveAvgPool2d(_AdaptiveAvgPool):
     (2, 3, 3, 3)
     """
 
-    _function, _rank = adaptive_avg_pool2d, 2
+    _rank = 2
 
 
 @public
@@ -113,27 +125,43 @@ class AdaptiveAvgPool3d(_AdaptiveAvgPool):
     (2, 3, 3, 3, 3)
     """
 
-    _function, _rank = adaptive_avg_pool3d, 3
+    _rank = 3
 
 
-class _FractionalMaxPool(SizedLayer):
-    def __init__(
-        self,
-        kernel_size: Size,
-        output_size: Size | None = None,
-        output_ratio: float | Sequence[float] | None = None,
-        return_indices: bool = False,
-        _random_samples: Array | None = None,
-        *,
-        data_format: str | None = None,
-        lowering: str | None = None,
-    ) -> None:
-        self._configure_pool(locals())
+@static_fields
+class _FractionalMaxPool(Layer):
+    kernel_size: Size
+    output_size: Size | None = None
+    output_ratio: float | Sequence[float] | None = None
+    return_indices: bool = False
+    _random_samples: Array | None = None
+    _: KW_ONLY
+    data_format: str | None = None
+    lowering: str | None = None
+
+    def _check(self) -> None:
+        parse.exactly_one(output_size=self.output_size, output_ratio=self.output_ratio)
+        self._settle(kernel_size=parse.sizes("kernel_size", self.kernel_size, self._rank))
+        if self.output_size is None:
+            self._settle(output_ratio=tuple(parse.ratios(self.output_ratio, self._rank)))
+        else:
+            self._settle(output_size=parse.sizes("output_size", self.output_size, self._rank))
 
     def __call__(self, input: Array, *, key: Array | None = None) -> Pooled:
         # The samples are static, like every argument, so that no optimiser moves them.
         samples = None if self._random_samples is None else np.array(self._random_samples)
-        return self._apply(input, _random_samples=samples, key=key)
+        pool = (fractional_max_pool2d, fractional_max_pool3d)[self._rank - 2]
+        return pool(
+            input,
+            kernel_size=self.kernel_size,
+            output_size=self.output_size,
+            output_ratio=self.output_ratio,
+            return_indices=self.return_indices,
+            _random_samples=samples,
+            key=key if samples is None else None,
+            data_format=self._format,
+            lowering=self.lowering,
+        )
 
 
 @public
@@ -146,7 +174,7 @@ class FractionalMaxPool2d(_FractionalMaxPool):
     (2, 3, 5, 5)
     """
 
-    _function, _rank = fractional_max_pool2d, 2
+    _rank = 2
 
 
 @public
@@ -159,4 +187,4 @@ class FractionalMaxPool3d(_FractionalMaxPool):
     (2, 3, 5, 5, 5)
     """
 
-    _function, _rank = fractional_max_pool3d, 3
+    _rank = 3

@@ -7,9 +7,8 @@ from jaxconv.compat._layers.conv import (
     ConvTranspose1d,
     ConvTranspose2d,
     ConvTranspose3d,
-    Fold,
-    Unfold,
 )
+from jaxconv.compat._layers.patches import Fold, Unfold
 from jaxconv.compat._layers.pool import (
     AvgPool1d,
     AvgPool2d,

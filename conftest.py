@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import jaxconv
+from jaxconv._ops.conv import pieces as conv_pieces
 
 collect_ignore = ["docs/training.md"]  # It needs Flax; .ci/run names it.
 
@@ -13,8 +14,8 @@ jax.config.update("jax_num_cpu_devices", 2)  # For the tests on meshes.
 
 ON_CPU = jax.default_backend() == "cpu"
 
-# LLVM's optimiser would take most of the tests' time. XLA's own passes still run without it.
-jax.config.update("jax_disable_most_optimizations", ON_CPU)
+jax.config.update("jax_numpy_rank_promotion", "raise")
+jax.config.update("jax_numpy_dtype_promotion", "strict")
 
 # Accelerators round to TF32 or bfloat16 by default, and the references are float64.
 jax.config.update("jax_default_matmul_precision", None if ON_CPU else "highest")
@@ -23,6 +24,16 @@ settings.register_profile(
     "fixed", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("fixed")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--optimised", action="store_true", help="compile every test as users do")
+
+
+def pytest_configure(config):
+    # LLVM's optimiser would take most of the tests' time. XLA's own passes still run without it.
+    quick = ON_CPU and not config.getoption("--optimised")
+    jax.config.update("jax_disable_most_optimizations", quick)
 
 
 @pytest.fixture(autouse=True)
@@ -35,9 +46,23 @@ def _docstring_names(doctest_namespace):
 @pytest.fixture
 def optimised():
     """Compile as users do."""
+    quick = jax.config.read("jax_disable_most_optimizations")
     jax.config.update("jax_disable_most_optimizations", False)
     yield
-    jax.config.update("jax_disable_most_optimizations", ON_CPU)
+    jax.config.update("jax_disable_most_optimizations", quick)
+
+
+@pytest.fixture
+def pieces(monkeypatch):
+    """The pieces that convolutions get cut into, one for each role that is cut."""
+    found, original = [], conv_pieces.piece_counts
+
+    def counts(op, piece):
+        found.append(piece)
+        return original(op, piece)
+
+    monkeypatch.setattr(conv_pieces, "piece_counts", counts)
+    return found
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Time every suitable lowering in every role: the measurements behind the choosers' thresholds.
+"""Time every suitable lowering in every role: the source of the costs in `tuning.py`.
 
 `python -m benchmarks.lowerings` marks the chooser's pick with a star.
 """
@@ -13,8 +13,9 @@ import jax.numpy as jnp
 from benchmarks import cases
 from benchmarks.libraries.on_jax import function_and_operands, train_step
 from benchmarks.timing import sample
-from jaxconv._engine import choose as lower
+from jaxconv._engine.choose import choose, suitable
 from jaxconv._engine.primitive import apply, window_p
+from jaxconv._ops.target import Target
 
 
 def steps(case):
@@ -50,17 +51,17 @@ def main():
     cases.add_selection_options(parser)
     parser.add_argument("--skip", nargs="+", default=[], help="lowerings that would take too long")
     options = parser.parse_args()
-    platform = "cuda" if jax.default_backend() == "gpu" else jax.default_backend()
+    target = Target(jax.default_backend())
     for case in cases.selected(options):
         print(case.name, case.input, case.weight or "")
         for op, role, operands in steps(case):
-            pick = lower.select(op, role, platform)
+            pick = choose(op, role, target).name
             names = [
-                name for name in lower.suitable(op) if name == pick or name not in options.skip
+                name for name in suitable(op, role) if name == pick or name not in options.skip
             ]
             times = compare([op.replace(lowering=name) for name in names], role, operands)
             cells = [f"{'*' * (name == pick)}{name} {ms:.3g}" for name, ms in zip(names, times)]
-            print(f"  {role:12}", *(cell.ljust(16) for cell in cells), flush=True)
+            print(f"  {role:17}", *(cell.ljust(16) for cell in cells), flush=True)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import jaxconv as J
-from jaxconv._engine.choose import CHOOSERS
+from jaxconv._engine import choose
 from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.patches.op import Patches
 from jaxconv._ops.pool.op import Pool
@@ -55,28 +55,20 @@ FAMILIES = {
 }
 
 
-def _forced(family, kind):
-    for name in CHOOSERS[kind].LOWERINGS:
-        entry = FAMILIES[family].using(name)
-        try:
-            J.explain(
-                entry.function, *[np.zeros(s) for s in ((1, *entry.shapes[0]), *entry.shapes[1:])]
-            )
-        except ValueError:  # It does not suit this family.
-            continue
-        yield f"{family}-{name}", entry
-
-
 # Each family under the chooser, and each lowering on a family of every kind of op that it suits.
-ENTRIES = dict(FAMILIES)
-for _family, _kind in {
-    "conv": Conv,
-    "unfold": Patches,
-    "max": Pool,
-    "lp": Pool,
-    "adaptive": Pool,
-}.items():
-    ENTRIES.update(_forced(_family, _kind))
+FORCED = {
+    "conv": [each.name for each in choose.FAMILIES[Conv]],
+    "unfold": [each.name for each in choose.FAMILIES[Patches]],
+    "max": ["lax", "slices", "stack"],
+    "lp": ["lax", "slices", "reshape"],
+    "adaptive": ["lax", "stack", "gather"],
+}
+assert {*FORCED["max"], *FORCED["lp"], *FORCED["adaptive"]} == {
+    each.name for each in choose.FAMILIES[Pool]
+}
+ENTRIES = FAMILIES | {
+    f"{family}-{name}": FAMILIES[family].using(name) for family in FORCED for name in FORCED[family]
+}
 
 
 def base(name):

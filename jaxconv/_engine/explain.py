@@ -7,24 +7,11 @@ import jax
 from jax.extend.core import Jaxpr, jaxprs_in_params
 
 from jaxconv._arguments import option
-from jaxconv._engine.choose import select
+from jaxconv._engine.choose import choose
 from jaxconv._engine.primitive import window_p
 from jaxconv._errors import BadValueError
 from jaxconv._ops.op import Op
-
-# For each role: what users call it, and the roles that give its operands' gradients.
-_MEANINGS = {
-    "conv": ("conv", "conv_transpose", "conv_weight_grad"),
-    "conv_transpose": ("conv_transpose", "conv", "conv_weight_grad"),
-    "conv_weight_grad": ("conv_weight_grad", "conv_transpose", "conv"),
-    "unfold": ("unfold", "fold", None),
-    "fold": ("fold", "unfold", None),
-    "sum_pool": ("sum_pool", "sum_pool_grad", None),
-    "sum_pool_grad": ("sum_pool_grad", "sum_pool", None),
-    "max_pool": ("max_pool", "max_pool_grad", None),
-    "max_pool_jvp": ("max_pool_jvp", "max_pool_grad", None),
-    "max_pool_grad": ("max_pool_grad", "max_pool_jvp", None),
-}
+from jaxconv._ops.target import Target
 
 
 class Plan(NamedTuple):
@@ -49,8 +36,8 @@ def explain(
     Args:
         function: A jaxconv function or layer, or anything that calls them, such as a network.
         args, kwargs: Its arguments. A `jax.ShapeDtypeStruct` may stand for any array.
-        platform: "cpu", "gpu" (or "cuda") or "tpu"; by default JAX's default backend. The answer
-            is for one device.
+        platform: "cpu", "gpu", "cuda", "rocm" or "tpu"; by default JAX's default backend. The
+            answer is for one device.
 
     >>> x, weight = jnp.ones((8, 32, 56, 56)), jnp.ones((32, 1, 3, 3))
     >>> jaxconv.explain(jaxconv.conv2d, x, weight, groups=32, platform="cpu")
@@ -58,13 +45,11 @@ def explain(
           weight_grad='shift')]
     """
     try:
-        platform = option(
-            "platform", platform or jax.default_backend(), ("cpu", "gpu", "cuda", "tpu")
-        )
+        platforms = ("cpu", "gpu", "cuda", "rocm", "tpu")
+        target = Target(option("platform", platform or jax.default_backend(), platforms))
     except BadValueError as error:
         error.caller = "jaxconv.explain"
         raise
-    target = "cuda" if platform == "gpu" else platform
     leaves, structure = jax.tree.flatten((function, args, kwargs))
     abstract = {i: x for i, x in enumerate(leaves) if isinstance(x, jax.ShapeDtypeStruct)}
 
@@ -72,14 +57,17 @@ def explain(
         f, a, k = structure.unflatten(traced.get(i, leaf) for i, leaf in enumerate(leaves))
         return f(*a, **k)
 
-    plans = []
-    for op, role in _calls(jax.make_jaxpr(call)(abstract).jaxpr):
-        if role in _MEANINGS:
-            name, by_input, by_weight = _MEANINGS[role]
-            lowerings = select(op, role, target), select(op, by_input, target)
-            for_weight = by_weight and select(op, by_weight, target)
-            plans.append(Plan(name, op.shape(op.roles[role].takes[0]), *lowerings, for_weight))
-    return plans
+    calls = _calls(jax.make_jaxpr(call)(abstract).jaxpr)
+    return [_plan(op, role, target) for op, role in calls if op.roles[role].gives != "winner"]
+
+
+def _plan(op: Op, role: str, target: Target) -> Plan:
+    first, *others = (slot for slot in op.roles[role].takes if slot != "winner")
+    forward, by_first, *by_others = (
+        choose(op, each, target).name
+        for each in (role, *(op.gradient(role, slot) for slot in (first, *others)))
+    )
+    return Plan(role, op.shape(first), forward, by_first, by_others[0] if others else None)
 
 
 def _calls(jaxpr: Jaxpr) -> Iterator[tuple[Op, str]]:

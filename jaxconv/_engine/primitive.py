@@ -15,16 +15,17 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 from jax.sharding import AbstractMesh, PartitionSpec
 
-from jaxconv._engine import choose as lower
+from jaxconv._engine.choose import check_forced
+from jaxconv._engine.run import run
 from jaxconv._ops.op import Op
-from jaxconv._ops.staging import Target, targeting
+from jaxconv._ops.target import Target, targeting
 
 window_p = Primitive("jaxconv")
 
 
 def apply(op: Op, role: str, *operands: jax.Array) -> jax.Array:
     """Compute one role of an op. Raises if the op names a lowering that does not suit it."""
-    lower.check_forced(op)
+    check_forced(op.given(operands), role)
     return _bind(op, role, *operands)
 
 
@@ -34,7 +35,7 @@ def _bind(op: Op, role: str, *operands: jax.Array) -> jax.Array:
     varying = [jax.typeof(x).manual_axis_type.varying for x in operands]
     missing = [tuple(frozenset().union(*varying) - axes) for axes in varying]
     cast = [jax.lax.pcast(x, m, to="varying") if m else x for x, m in zip(operands, missing)]
-    return window_p.bind(*cast, op=op, role=role)
+    return window_p.bind(*cast, op=op.given(cast), role=role)
 
 
 @functools.partial(jax.jit, static_argnames=("op", "role"))
@@ -75,7 +76,6 @@ def _jvp(primals: Sequence[Any], tangents: Sequence[Any], *, op: Op, role: str) 
 
 
 def _transpose(cotangent: Any, *operands: Any, op: Op, role: str) -> list[Any]:
-    """The role that gives the unknown operand from the others and the cotangent."""
     takes, gives, linear, _ = op.roles[role]
     if not linear:
         raise TypeError("A max pool is not linear, so it has no transpose; use jax.vjp.")
@@ -83,50 +83,49 @@ def _transpose(cotangent: Any, *operands: Any, op: Op, role: str) -> list[Any]:
     if not isinstance(cotangent, ad.Zero):
         (unknown,) = (i for i, x in enumerate(operands) if ad.is_undefined_primal(x))
         known = dict(zip(takes, operands)) | {gives: cotangent}
-        del known[takes[unknown]]
-        name, other = next(
-            (name, other)
-            for name, other in op.roles.items()
-            if other.linear and other.gives == takes[unknown] and set(other.takes) == set(known)
-        )
-        arguments = [known[slot] for slot in other.takes]
-        results[unknown] = _bind(op, name, *arguments, *operands[len(takes) :])
+        other = op.gradient(role, takes[unknown])
+        arguments = [known[slot] for slot in op.roles[other].takes]
+        results[unknown] = _bind(op, other, *arguments, *operands[len(takes) :])
     return results
 
 
-def _batch(operands: Sequence[Any], axes: Sequence[Any], *, op: Op, role: str) -> tuple[Any, int]:
+def _batch(
+    mapping: Any, operands: Sequence[Any], axes: Sequence[Any], *, op: Op, role: str
+) -> tuple[Any, int | None]:
     mapped = [axis is not None for axis in axes]
+    if not any(mapped):
+        return _bind(op, role, *operands), None
     operands = [x if axis is None else jnp.moveaxis(x, axis, 0) for x, axis in zip(operands, axes)]
-    size = operands[mapped.index(True)].shape[0]
-    larger, operands = op.absorb(role, operands, mapped, size)
-    return op.release(role, _bind(larger, role, *operands), mapped, size), 0
+    larger, operands = op.absorb(role, operands, mapped, mapping.size)
+    return op.release(role, _bind(larger, role, *operands), mapped, mapping.size), 0
 
 
 def _lower(platform: str, context: Any, *operands: Any, op: Op, role: str) -> Any:
     devices = context.module_context.axis_context
     if isinstance(devices, mlir.SPMDAxisContext):  # Inside shard_map.
-        sharded = devices.manual_axes != frozenset(devices.mesh.axis_names)
+        partitioned = devices.manual_axes != frozenset(devices.mesh.axis_names)
     else:
-        sharded = devices.num_devices > 1
-    run = functools.partial(lower.run, op.replace(sharded=sharded), role, platform)
+        partitioned = devices.num_devices > 1
+    exported = context.module_context.lowering_parameters.for_export
+    function = functools.partial(run, op.replace(partitioned=partitioned), role)
 
-    # Lowerings see plain arrays, so none of them needs to know about meshes.
+    # Lowerings see plain arrays, so none of them needs to know about meshes or promotion rules.
     def plain(types: Sequence[Any]) -> list[Any]:
         return [jax.core.ShapedArray(t.shape, t.dtype) for t in types]
 
-    portable = sharded or context.module_context.lowering_parameters.for_export
     with (
         jax.sharding.use_abstract_mesh(AbstractMesh((), ())),
         jax.disable_jit(False),
-        targeting(Target(platform == "cpu", portable)),
+        jax.numpy_rank_promotion("allow"),
+        jax.numpy_dtype_promotion("standard"),
+        targeting(Target(platform, exported, partitioned)),
     ):
         bare = context.replace(avals_in=plain(context.avals_in), avals_out=plain(context.avals_out))
-        return mlir.lower_fun(run, multiple_results=False)(bare, *operands)
+        return mlir.lower_fun(function, multiple_results=False)(bare, *operands)
 
 
 ad.primitive_jvps[window_p] = _jvp
 ad.primitive_transposes[window_p] = _transpose
-batching.primitive_batchers[window_p] = _batch
-mlir.register_lowering(window_p, functools.partial(_lower, "other"))
-for _platform in ("cpu", "cuda"):
-    mlir.register_lowering(window_p, functools.partial(_lower, _platform), platform=_platform)
+batching.fancy_primitive_batchers[window_p] = _batch
+mlir.register_lowering(window_p, functools.partial(_lower, "accelerator"))
+mlir.register_lowering(window_p, functools.partial(_lower, "cpu"), platform="cpu")

@@ -24,17 +24,23 @@ def checked_weight(weight: Any, rank: int) -> jax.Array:
     return weight
 
 
-def checked_precision(precision: Precision) -> tuple[Any, Any]:
+def checked_precision(precision: Precision) -> tuple[jax.lax.Precision, ...]:
     """The precision of each operand. It is fixed now, so that gradients get the same."""
     if precision is None:
         precision = getattr(jax.config, "jax_default_matmul_precision") or "default"  # noqa: B009
-    cell = jax.ShapeDtypeStruct((1, 1, 1), jnp.float32)
+    # lax's convolution accepts a matrix product's algorithm, and then runs at default precision.
+    algorithms = jax.lax.DotAlgorithm | jax.lax.DotAlgorithmPreset
+    if (
+        isinstance(precision, algorithms)
+        or str(precision) in jax.lax.DotAlgorithmPreset.__members__
+    ):
+        precision = "default"
     try:
-        probe = jax.make_jaxpr(lambda x: jax.lax.conv(x, x, [1], "VALID", precision))(cell)
-    except ValueError:
+        first, second = precision if isinstance(precision, list | tuple) else (precision, precision)
+        return jax.lax.Precision(first), jax.lax.Precision(second)
+    except (TypeError, ValueError):
         expected = "be 'default', 'high', 'highest', a lax.Precision, or a pair of them"
         raise BadValueError("precision", repr(precision), expected) from None
-    return probe.eqns[-1].params["precision"]
 
 
 def check_activation(activation: Activation) -> None:
@@ -77,8 +83,6 @@ def convolve(
         channel_last=layout.channel_last,
         dtype=inexact(promoted),
         precision=precisions,
-        # Integers should give whole numbers, and "highest" asks for the least rounding.
-        direct=promoted != inexact(promoted) or precisions == (jax.lax.Precision.HIGHEST,) * 2,
         lowering=lowering,
     )
     outputs = op.shape(op.roles[role].gives)[op.channel_axis]

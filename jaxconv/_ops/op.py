@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxconv._geometry import is_static
+from jaxconv._ops import tuning
 
 
 class Role(NamedTuple):
@@ -49,7 +50,7 @@ class Op:
     channel_last: bool
     dtype: np.dtype
     lowering: str | None = None  # Set if the user forced one.
-    sharded: bool = False  # Set once the program is known to span devices.
+    partitioned: bool = False  # Set once the program is known to span devices.
 
     def replace(self, **changes: Any) -> Self:
         return dataclasses.replace(self, **changes)
@@ -88,12 +89,12 @@ class Op:
     @property
     def divisible(self) -> bool:
         """Whether a lowering may cut the batch into pieces, or merge it with other axes."""
-        return is_static(self.batch) and not self.sharded
+        return is_static(self.batch) and not self.partitioned
 
     @property
     def samples(self) -> int:
         """The batch to plan for."""
-        return self.batch if is_static(self.batch) else 8
+        return self.batch if is_static(self.batch) else tuning.PLANNED_BATCH
 
     def arrange(self, batch: Any, channels: Any, spatial: Sequence[Any]) -> tuple[Any, ...]:
         """Order per-axis values as the input's axes are."""
@@ -101,6 +102,27 @@ class Op:
 
     def shape(self, slot: str) -> tuple[int, ...]:
         return self.arrange(self.batch, self.channels, self.sizes if slot == "input" else self.outs)
+
+    def cells(self, slot: str) -> int:
+        return math.prod(self.shape(slot))
+
+    def gradient(self, role: str, slot: str) -> str:
+        """The role that gives the gradient of a role's operand: the transpose of its derivative."""
+        takes, gives, *_ = self.roles[self.derivative(role)]
+        known = {*takes, gives} - {slot}
+        return next(
+            name
+            for name, other in self.roles.items()
+            if other.linear and other.gives == slot and set(other.takes) == known
+        )
+
+    def given(self, operands: Sequence[Any]) -> Self:
+        """This op, with whatever the shapes of its operands add to its description."""
+        return self
+
+    def derivative(self, role: str) -> str:
+        """The linear role that a role's tangent goes through."""
+        return role
 
     def slot_dtype(self, slot: str) -> np.dtype:
         return self.dtype
@@ -113,13 +135,14 @@ class Op:
         Mapped operands come with the mapped axis first.
         """
 
-        def into_batch(x: jax.Array, is_mapped: bool) -> jax.Array:
-            if not is_mapped and x.shape[0] != self.batch:
-                return x  # Bounds that all samples share.
-            x = x if is_mapped else x[None]
-            return merge_axes(jnp.broadcast_to(x, (size, self.batch, *x.shape[2:])), 0)
-
-        return self.replace(batch=size * self.batch), list(map(into_batch, operands, mapped))
+        larger = []
+        for i, (x, is_mapped) in enumerate(zip(operands, mapped)):
+            is_bounds = i >= len(self.roles[role].takes)
+            if is_mapped or not is_bounds or x.shape[0] != 1:  # Shared bounds stay shared.
+                x = x if is_mapped else x[None]
+                x = merge_axes(jnp.broadcast_to(x, (size, self.batch, *x.shape[2:])), 0)
+            larger.append(x)
+        return self.replace(batch=size * self.batch), larger
 
     def release(self, role: str, result: jax.Array, mapped: Sequence[bool], size: int) -> jax.Array:
         """Undo `absorb` on the larger op's result, leaving the mapped axis first."""

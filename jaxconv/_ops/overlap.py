@@ -10,12 +10,15 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxconv._geometry import Axis, ceil_div
+from jaxconv._ops.fusion import moved, unfused
 from jaxconv._ops.op import merge_axes, split_axis
-from jaxconv._ops.staging import materialized, moved
-from jaxconv._ops.windows import UNROLLED_TAPS, pad_axes, pairwise
+from jaxconv._ops.tuning import FUSED_OVERLAPS, FUSED_PHASES, UNROLLED_TAPS
+from jaxconv._ops.windows import pad_axes, pairwise
 
-# XLA fuses a stack of at most this many arrays.
-FUSED_PHASES = 8
+
+def few_phases(axes: Sequence[Axis]) -> bool:
+    """Whether `overlap_add`, which unrolls each phase of the strides, compiles quickly."""
+    return math.prod(axis.stride for axis in axes) <= UNROLLED_TAPS
 
 
 def overlap_add(
@@ -65,7 +68,7 @@ def overlap_add(
             [interleaved([*chosen, taps], *operands) for taps in phases], first + i + 1
         )
 
-    x = _merge_pairs(materialized(functools.partial(interleaved, []), *operands), first, len(axes))
+    x = _merge_pairs(unfused(functools.partial(interleaved, []), *operands), first, len(axes))
     return pad_axes(x, first, [(0, axis.size - n * axis.stride) for axis, n in zip(axes, blocks)])
 
 
@@ -85,7 +88,8 @@ def overlap_add_patches(
 
     long_stride = any(axis.stride > FUSED_PHASES and axis.dilation == 1 for axis in axes)
     overlaps = math.prod(ceil_div(axis.kernel, axis.stride) for axis in axes)
-    if math.prod(kernel) <= UNROLLED_TAPS and not long_stride and (rank == 1 or overlaps <= 27):
+    together = rank == 1 or (overlaps <= FUSED_OVERLAPS and few_phases(axes))
+    if math.prod(kernel) <= UNROLLED_TAPS and not long_stride and together:
         return overlap_add(
             lambda n: jax.lax.index_in_dim(columns, n, position, False), [], first, axes
         )

@@ -8,14 +8,9 @@ import jax
 import numpy as np
 
 from jaxconv._geometry import Axis, ceil_div
+from jaxconv._ops.fusion import moved, unfused
 from jaxconv._ops.op import merge_axes
-from jaxconv._ops.staging import materialized, moved
-
-# Up to this many taps, masking each one's edge beats a padded copy. Past it, nothing vectorises.
-MASKED_TAPS = 9
-
-# Each unrolled tap costs about 3 ms of compilation.
-UNROLLED_TAPS = 64
+from jaxconv._ops.tuning import MASKED_TAPS
 
 
 def transposed(linear: Callable[[Any], Any], shape: Sequence[int], y: jax.Array) -> jax.Array:
@@ -54,15 +49,15 @@ def taps(
         ]
 
     def read(tap: tuple[int, ...]) -> jax.Array:
-        cells, pads = [slice(None)] * first, []
+        index, pads = [slice(None)] * first, []
         for t, axis in zip(tap, axes):
             offset = t * axis.dilation - axis.before
             low = min(max(ceil_div(-offset, axis.stride), 0), axis.out)
             high = max(min(ceil_div(axis.size - offset, axis.stride), axis.out), low)
             start, last = (i * axis.stride + offset for i in (low, high - 1))
-            cells.append(slice(start, last + 1, axis.stride) if high > low else slice(0))
+            index.append(slice(start, last + 1, axis.stride) if high > low else slice(0))
             pads.append((low, axis.out - high))
-        return pad_axes(x[tuple(cells)], first, pads, fill)
+        return pad_axes(x[tuple(index)], first, pads, fill)
 
     return [read(tap) for tap in np.ndindex(*kernel)]
 
@@ -91,4 +86,4 @@ def patches(x: jax.Array, first: int, axes: Sequence[Axis], position: int) -> ja
         slabs = jax.lax.gather(x, offsets, numbers, tuple(slab), mode="promise_in_bounds")
         return jax.lax.slice(slabs, [0] * slabs.ndim, slabs.shape, strides)
 
-    return materialized(gather, x)
+    return unfused(gather, x)

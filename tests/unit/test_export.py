@@ -32,11 +32,12 @@ def test_symbolic_batch(name):
 
 
 @pytest.mark.parametrize("lowering", ["matmul", "winograd", "fft"])
-def test_symbolic_batch_in_pieces(lowering, monkeypatch):
-    monkeypatch.setattr("jaxconv._ops.staging.BUDGET", 1024)
+def test_symbolic_batch_in_pieces(lowering, monkeypatch, pieces):
+    monkeypatch.setattr("jaxconv._ops.tuning.CPU_BUDGET", 1024)
     entry = FAMILIES["conv"].using(lowering)
     operands = entry.operands(batch=8)
     got = export(lambda *xs: grads(entry)(*xs), operands, "c, ...").call(*operands)
+    assert pieces
     assert_all_close(got, expected("conv", *operands))
 
 

@@ -1,4 +1,4 @@
-"""A convolution, as three bilinear maps. A transposed convolution is the `input_grad` role."""
+"""A convolution, as three bilinear maps. A transposed convolution is the transpose of one."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 
 from jaxconv._geometry import Axis
+from jaxconv._ops.fusion import permuted, unfused
 from jaxconv._ops.op import Op, Role, merge_axes, split_axis
-from jaxconv._ops.staging import materialized, moved
 
 # `vmap` enlarges the one dimension that exactly the mapped slots have in common.
 _SHARED = {
@@ -32,7 +32,8 @@ class Conv(Op):
     filters: int  # The channels of the output.
     groups: int
     precision: Any
-    direct: bool = False  # If set, the chooser keeps to plain sums of products.
+    # The order of the weight's axes: Filters, a group's Channels, and the Kernel's. Flax has "KCF".
+    weight_order: str = "FCK"
 
     @property
     def group_channels(self) -> int:
@@ -41,6 +42,15 @@ class Conv(Op):
     @property
     def group_filters(self) -> int:
         return self.filters // self.groups
+
+    @property
+    def products(self) -> int:
+        """The multiply-adds of any one role."""
+        return self.cells("output") * self.group_channels * self.taps
+
+    @property
+    def depthwise(self) -> bool:
+        return self.group_channels == 1 and self.groups > 1
 
     @property
     def pointwise(self) -> bool:
@@ -60,16 +70,42 @@ class Conv(Op):
             Axis(a.out, a.kernel, 1, a.dilation, a.span - 1 - a.before).with_windows(a.size)
             for a in self.axes
         )
-        return self.replace(channels=self.filters, filters=self.channels, axes=axes)
+        order = self.weight_order.translate(str.maketrans("FC", "CF"))
+        return self.replace(
+            channels=self.filters, filters=self.channels, axes=axes, weight_order=order
+        )
 
     def flip(self, weight: jax.Array) -> jax.Array:
-        weight = weight.reshape(self.groups, self.group_filters, self.group_channels, self.taps)
-        weight = materialized(lambda weight: weight[..., ::-1], moved(weight, 1, 2))
+        weight = unfused(
+            lambda weight: jnp.flip(weight, self.weight_order.index("K")),
+            self.weight_as(self.weight_order, weight),
+        )
+        if self.groups > 1:  # The groups pass from the filters' axis to the channels'.
+            names = self.weight_order.replace("F", "GF")
+            sizes = self._weight_sizes | {"G": self.groups, "F": self.group_filters}
+            weight = weight.reshape([sizes[name] for name in names])
+            weight = permuted(weight, [*map(names.index, self.weight_order.replace("C", "GC"))])
         return weight.reshape(self.flipped().shape("weight"))
+
+    @property
+    def _weight_sizes(self) -> dict[str, int]:
+        return {"F": self.filters, "C": self.group_channels, "K": self.taps}
+
+    def weight_as(self, order: str, weight: jax.Array) -> jax.Array:
+        """The weight with three axes, in the order that a lowering wants."""
+        weight = weight.reshape([self._weight_sizes[name] for name in self.weight_order])
+        return permuted(weight, [self.weight_order.index(name) for name in order])
+
+    def weight_from(self, order: str, weight: jax.Array) -> jax.Array:
+        """Undo `weight_as`."""
+        weight = weight.reshape([self._weight_sizes[name] for name in order])
+        weight = permuted(weight, [order.index(name) for name in self.weight_order])
+        return weight.reshape(self.shape("weight"))
 
     def shape(self, slot: str) -> tuple[int, ...]:
         if slot == "weight":
-            return (self.filters, self.group_channels, *self.kernel)
+            parts = {"F": [self.filters], "C": [self.group_channels], "K": self.kernel}
+            return tuple(size for name in self.weight_order for size in parts[name])
         if slot == "output":
             return self.arrange(self.batch, self.filters, self.outs)
         return super().shape(slot)
@@ -101,7 +137,8 @@ class Conv(Op):
     def _place(self, slot: str, shared: str) -> tuple[int, int, int]:
         """The axis of `slot` that takes the mapped axis, and its extents outside and inside it."""
         if slot == "weight":
-            axis = 1 if shared == "channels" else 0
+            name = "C" if shared == "channels" else "F"
+            axis = self.weight_order.replace("K", "K" * len(self.axes)).index(name)
         else:
             axis = 0 if shared == "batch" else self.channel_axis
         within_group = shared == "filters" or (shared == "channels" and slot == "input")

@@ -1,46 +1,69 @@
 """Runs a convolution a piece at a time, so that a lowering's temporaries stay small."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
 from jaxconv._geometry import Axis, ceil_div
+from jaxconv._ops import tuning
+from jaxconv._ops.budget import excess
 from jaxconv._ops.conv.op import Conv
+from jaxconv._ops.fusion import moved, unfused
 from jaxconv._ops.op import accumulator, merge_axes
-from jaxconv._ops.staging import excess, materialized, moved
 from jaxconv._ops.windows import pad_axes
 
 
-def fitting(op: Conv, cells: float, most: float = math.inf, row_multiple: int = 1) -> Conv:
-    """The largest piece whose share of `cells` temporaries fits the budget, in about `most` pieces.
+def _extents(op: Conv) -> list[int]:
+    """What can be cut, in the order of cutting: groups, samples, and each axis's windows."""
+    return [op.groups, op.samples, *op.outs]
 
-    The groups are cut first, then the batch, then the rows of the first spatial axis.
-    """
-    times = min(excess(cells, op.dtype), most)
-    if times <= 1:
-        return op
 
-    def cut(size: int, multiple: int = 1) -> int:
-        nonlocal times
-        units = ceil_div(size, multiple)
-        least = min(max(math.ceil(times), 1), units)
-        # Pieces are equal, so the last overlaps its neighbour. Weigh that waste against more.
-        counts = range(least, min(2 * least, units) + 1)
-        count = min(counts, key=lambda n: ceil_div(units, n) * n * (1 + 0.1 * n / least))
-        part = min(ceil_div(units, count) * multiple, size)
-        times *= part / size
-        return part
-
-    groups, batch, axis = cut(op.groups), cut(op.batch) if op.divisible else op.batch, op.axes[0]
-    if (rows := cut(axis.out, row_multiple)) < axis.out:
-        axis = Axis((rows - 1) * axis.stride + axis.span, axis.kernel, axis.stride, axis.dilation)
-    channels, filters = groups * op.group_channels, groups * op.group_filters
-    return op.replace(
-        batch=batch, groups=groups, channels=channels, filters=filters, axes=(axis, *op.axes[1:])
+def _piece(op: Conv, extents: Sequence[int]) -> Conv:
+    groups, batch, *outs = extents
+    axes = tuple(
+        a if out == a.out else Axis((out - 1) * a.stride + a.span, a.kernel, a.stride, a.dilation)
+        for a, out in zip(op.axes, outs)
     )
+    return op.replace(
+        groups=groups,
+        channels=groups * op.group_channels,
+        filters=groups * op.group_filters,
+        batch=batch if op.divisible else op.batch,
+        axes=axes,
+    )
+
+
+def piece_counts(op: Conv, piece: Conv) -> list[int]:
+    return list(map(ceil_div, _extents(op), _extents(piece)))
+
+
+def fitting(
+    op: Conv, temporaries: Callable[[Conv], float], least_windows: int = 1, row_multiple: int = 1
+) -> Conv:
+    """The largest piece whose `temporaries`, in cells, fit the budget.
+
+    It keeps about `least_windows` windows, and a multiple of `row_multiple` along the first axis.
+    """
+    extents = _extents(op)
+    for i, size in enumerate(_extents(op)):
+        times = excess(temporaries(_piece(op, extents)), op.dtype)
+        if i > 0:
+            times = min(times, math.prod(extents[1:]) / least_windows)
+        if times <= 1 or (i == 1 and not op.divisible):
+            continue
+        multiple = row_multiple if i == 2 else 1
+        units = ceil_div(size, multiple)
+        least = min(math.ceil(times), units)
+        # Pieces are equal, so the last overlaps its neighbour. Weigh that waste against more.
+        _, count = min(
+            (ceil_div(units, n) * n * (1 + tuning.PIECE_OVERHEAD * n / least), n)
+            for n in range(least, min(2 * least, units) + 1)
+        )
+        extents[i] = min(ceil_div(units, count) * multiple, size)
+    return _piece(op, extents)
 
 
 def in_pieces(
@@ -48,40 +71,55 @@ def in_pieces(
 ) -> jax.Array:
     """Compute `role` by calling `run(piece, *slices of the operands)` in a loop.
 
-    A weight operand may come in any form whose first axis runs through the groups.
+    A weight may have any form whose first axis runs through the groups. As a result, it may come
+    back with its other axes merged.
     """
     if piece == op:
         return run(op, *operands)
     takes, gives, *_ = op.roles[role]
-    axis, time = op.axes[0], op.spatial[0]
-    banded = piece.axes[0] != axis
-    wholes, parts = ((o.groups, o.samples, o.outs[0]) for o in (op, piece))
-    counts = list(map(ceil_div, wholes, parts))
-    adds = role == "conv_weight_grad" or (role == "conv_transpose" and banded)
-    margins = [(axis.before, axis.overhang)] if banded else []
+    wholes, parts, counts = _extents(op), _extents(piece), piece_counts(op, piece)
+    positions = [op.channel_axis, 0, *op.spatial]
+    adds = gives == "weight" or (gives == "input" and piece.axes != op.axes)
 
-    def corner(slot: str, group: Any, sample: Any, row: Any) -> list[Any]:
-        at = [jnp.zeros_like(row)] * (len(op.axes) + 2)
-        if slot == "weight":
-            at[0] = group * op.group_filters
-        else:
-            at[0], at[time] = sample, row * axis.stride if slot == "input" else row
-            at[op.channel_axis] = group * (
-                op.group_channels if slot == "input" else op.group_filters
-            )
-        return at
+    def corner(slot: str, starts: Sequence[Any]) -> list[Any]:
+        """Where a piece starts in an array, which may be in the input's padding."""
+        group, sample, *windows = starts
+        if slot == "output":
+            return [*op.arrange(sample, group * op.group_filters, windows)]
+        cells = [
+            at * axis.stride - (0 if axis == part else axis.before)
+            for at, axis, part in zip(windows, op.axes, piece.axes)
+        ]
+        return [*op.arrange(sample, group * op.group_channels, cells)]
 
-    def cut(slot: str, x: jax.Array, starts: list[Any], overlaps: list[Any]) -> jax.Array:
+    def cut(slot: str, x: jax.Array, starts: Sequence[Any], overlaps: Sequence[Any]) -> jax.Array:
         if slot == "weight":
             rows = len(x) // op.groups
             return jax.lax.dynamic_slice_in_dim(x, starts[0] * rows, piece.groups * rows)
-        x = pad_axes(x, time, margins) if slot == "input" else x  # Fuses into the slice.
-        x = _slice(x, corner(slot, *starts), piece.shape(slot))
-        if slot == "output" and adds:  # Leave out what the previous piece has added.
-            dims, repeated = (op.channel_axis, 0, time), corner(slot, *overlaps)
-            for dim in (dim for dim, whole, part in zip(dims, wholes, parts) if whole % part):
-                x = jnp.where(jax.lax.broadcasted_iota(int, x.shape, dim) >= repeated[dim], x, 0)
+        at = corner(slot, starts)
+        if slot == "input":
+            margins = [
+                (0, 0) if axis == part else (axis.before, max(axis.overhang, 0))
+                for axis, part in zip(op.axes, piece.axes)
+            ]
+            return _padded_slice(x, op.spatial[0], margins, at, piece.shape(slot))
+        x = _slice(x, at, piece.shape(slot))
+        for dim, whole, part, repeated in zip(positions, wholes, parts, overlaps):
+            if adds and whole % part:  # Leave out what the previous piece has added.
+                first = repeated * (op.group_filters if dim == op.channel_axis else 1)
+                x = jnp.where(jax.lax.broadcasted_iota(int, x.shape, dim) >= first, x, 0)
         return x
+
+    def inside(value: jax.Array, at: list[Any]) -> jax.Array:
+        """Shift an input's piece, and its corner, out of the padding."""
+        shape, shifts, margins = list(value.shape), [jnp.zeros_like(at[0])] * value.ndim, []
+        for dim, axis, part in zip(op.spatial, op.axes, piece.axes):
+            shape[dim] = min(part.size, axis.size)
+            padded = axis != part and (axis.before > 0 or axis.overhang > 0)
+            margins.append((shape[dim] * padded,) * 2)
+            start = jnp.clip(at[dim], 0, axis.size - shape[dim])
+            shifts[dim], at[dim] = jnp.clip(start - at[dim], -shape[dim], part.size), start
+        return _padded_slice(value, op.spatial[0], margins, shifts, shape)
 
     def step(index: jax.Array, result: jax.Array) -> jax.Array:
         nominal = [i * part for i, part in zip(jnp.unravel_index(index, counts), parts)]
@@ -89,21 +127,19 @@ def in_pieces(
         overlaps = [at - start for at, start in zip(nominal, starts)]
         slices = [cut(slot, x, starts, overlaps) for slot, x in zip(takes, operands)]
         # An update in place runs on one core, so no real work may fuse into it.
-        value = flat(materialized(lambda: run(piece, *slices).astype(result.dtype)))
-        at = corner(gives, *starts)[: value.ndim]
+        value = unfused(lambda: run(piece, *slices).astype(result.dtype))
+        if gives == "weight":  # Loops over a kernel's short axes do not vectorise.
+            value = value.reshape(piece.groups, -1)
+            at = [starts[0], jnp.zeros_like(starts[0])]
+        else:
+            at = corner(gives, starts)
+            value = inside(value, at) if gives == "input" else value
         value = value + _slice(result, at, value.shape) if adds else value
         return jax.lax.dynamic_update_slice(result, value, at, allow_negative_indices=False)
 
-    def flat(x: jax.Array) -> jax.Array:
-        """Loops over a kernel's short axes do not vectorise."""
-        return merge_axes(x, 1, x.ndim - 1) if gives == "weight" else x
-
-    zeros = jnp.zeros(op.shape(gives), accumulator(op.dtype) if adds else op.dtype)
-    zeros = pad_axes(zeros, time, margins) if gives == "input" else flat(zeros)
-    result = jax.lax.fori_loop(0, math.prod(counts), step, zeros)
-    if gives == "input":
-        return pad_axes(result, time, [(-before, -after) for before, after in margins])
-    return result.reshape(op.shape(gives))
+    dtype = accumulator(op.dtype) if adds else op.dtype
+    shape = (op.groups, op.cells(gives) // op.groups) if gives == "weight" else op.shape(gives)
+    return jax.lax.fori_loop(0, math.prod(counts), step, jnp.zeros(shape, dtype))
 
 
 def in_blocks(
@@ -119,8 +155,9 @@ def in_blocks(
     This shares out `cells` temporaries that grow with the weights, which pieces would not shrink.
     """
     least = math.ceil(excess(cells, op.dtype)) if op.groups == 1 else 1
-    blocks = next((n for n in range(least, x.shape[axis]) if x.shape[axis] % n == 0), 1)
-    if blocks == 1 or blocks > 4 * least:
+    counts = range(least, min(4 * least + 1, x.shape[axis]))
+    blocks = next((n for n in counts if x.shape[axis] % n == 0), 1)
+    if blocks == 1:
         return function(x)
     size = x.shape[axis] // blocks
 
@@ -131,5 +168,19 @@ def in_blocks(
     return merge_axes(moved(jax.lax.map(block, jnp.arange(blocks)), 0, to), to)
 
 
-def _slice(x: jax.Array, corner: list[Any], shape: tuple[int, ...]) -> jax.Array:
+def _slice(x: jax.Array, corner: Sequence[Any], shape: Sequence[int]) -> jax.Array:
     return jax.lax.dynamic_slice(x, corner, shape, allow_negative_indices=False)
+
+
+def _padded_slice(
+    x: jax.Array,
+    first: int,
+    margins: Sequence[tuple[int, int]],
+    corner: Sequence[Any],
+    shape: Sequence[int],
+) -> jax.Array:
+    """A slice that may reach into margins of zeros. XLA fuses the padding into the slice."""
+    corner = list(corner)
+    for dim, (before, _) in enumerate(margins, first):
+        corner[dim] += before
+    return _slice(pad_axes(x, first, margins), corner, shape)

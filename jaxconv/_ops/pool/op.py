@@ -8,14 +8,14 @@ one int32 array per axis of [start, stop) bounds, shaped [batch or 1, channels o
 import dataclasses
 import math
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxconv._geometry import Axis, is_static
-from jaxconv._ops.op import Op, Role
+from jaxconv._geometry import Axis, ceil_div, is_static
+from jaxconv._ops.op import Op, Role, merge_axes, split_axis
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -29,9 +29,18 @@ class Pool(Op):
         "max_pool_grad": Role(("output", "winner"), "input"),
     }
 
+    shared: bool = True  # Whether all samples and channels have the same windows.
+
     @property
     def regular(self) -> bool:
         return isinstance(self.axes[0], Axis)
+
+    def given(self, operands: Sequence[Any]) -> "Pool":
+        bounds = operands[-len(self.axes) :] if not self.regular else ()
+        return self.replace(shared=all(table.shape[:2] == (1, 1) for table in bounds))
+
+    def derivative(self, role: str) -> str:
+        return "max_pool_jvp" if role == "max_pool" else role
 
     def slot_dtype(self, slot: str) -> np.dtype:
         if slot != "winner":
@@ -45,13 +54,40 @@ class Pool(Op):
         extents = [n if j == i else 1 for j in range(len(self.axes))]
         return table.reshape(self.arrange(batch, channels, extents))
 
-    def starts(self, i: int, bounds: Sequence[jax.Array]) -> jax.Array:
-        """The first cell of each window along axis `i`; negative in the padding."""
+    def bounds(self, i: int, bounds: Sequence[jax.Array]) -> jax.Array:
+        """The [start, stop) table of axis `i`, for regular windows too. Padding is before 0."""
         if not self.regular:
-            return self.along(i, bounds[i][..., 0])
+            return bounds[i]
         axis = self.axes[i]
         starts = jnp.arange(axis.out, dtype=jnp.int32) * axis.stride - axis.before
-        return self.along(i, starts[None, None].astype(jnp.int32))
+        stops = jnp.minimum(starts + axis.span, axis.size)
+        return jnp.stack([starts, stops], -1)[None, None].astype(jnp.int32)
+
+    def starts(self, i: int, bounds: Sequence[jax.Array]) -> jax.Array:
+        """The first cell of each window along axis `i`, shaped to broadcast."""
+        return self.along(i, self.bounds(i, bounds)[..., 0])
+
+    @property
+    def overlaps(self) -> list[int]:
+        """For each axis, the most windows that reach over one cell."""
+        if self.regular:
+            return [min(ceil_div(axis.span, axis.stride), axis.out) for axis in self.axes]
+        return [axis.overlap for axis in self.axes]
+
+    def stacked(self, i: int, x: jax.Array, fill: Any, bounds: Sequence[jax.Array]) -> jax.Array:
+        """Replace spatial axis `i` by [windows, taps], with `fill` where a tap reads no cell."""
+        axis, dim = self.axes[i], self.spatial[i]
+        starts, stops = jnp.split(self.bounds(i, bounds), 2, -1)
+        indices = starts + jnp.arange(axis.kernel, dtype=jnp.int32) * self.step(i)
+        inside = self.along(i, merge_axes((indices >= 0) & (indices < stops), 2))
+        values = jnp.where(inside, self.take(i, x, merge_axes(indices, 2)), fill)
+        return split_axis(values, dim, axis.out, axis.kernel)
+
+    def take(self, i: int, x: jax.Array, indices: jax.Array) -> jax.Array:
+        """Gather along spatial axis `i`, by a [batch or 1, channels or 1, n] table."""
+        if indices.shape[:2] == (1, 1):
+            return jnp.take(x, indices[0, 0], self.spatial[i], mode="clip")
+        return jnp.take_along_axis(x, self.along(i, indices), self.spatial[i], mode="clip")
 
     def step(self, i: int) -> int:
         """The cells between neighbouring taps along axis `i`."""
@@ -63,15 +99,15 @@ class Pool(Op):
 
     def coordinates(self, winner: jax.Array, bounds: Sequence[jax.Array]) -> list[jax.Array]:
         """The winners' coordinates in the input, one array per axis."""
-        cells, rest = [], winner.astype(jnp.int32)
+        found, rest = [], winner.astype(jnp.int32)
         for i in range(len(self.axes)):
             # Winners are never negative, so the cheaper truncating division serves.
             tap = jax.lax.div(rest, jnp.asarray(self.tap_weight(i), jnp.int32))
             rest -= tap * self.tap_weight(i)
-            cells.append((self.starts(i, bounds) + tap * self.step(i)).astype(jnp.int32))
-        return cells
+            found.append((self.starts(i, bounds) + tap * self.step(i)).astype(jnp.int32))
+        return found
 
-    def flat_index(self, cells: Sequence[jax.Array]) -> jax.Array:
+    def flat_index(self, coordinates: Sequence[jax.Array]) -> jax.Array:
         """Coordinates as row-major indices into a plane of the input."""
-        index = sum(cell * math.prod(self.sizes[i + 1 :]) for i, cell in enumerate(cells))
+        index = sum(at * math.prod(self.sizes[i + 1 :]) for i, at in enumerate(coordinates))
         return jnp.asarray(index, jnp.int32)

@@ -11,11 +11,22 @@ from jaxconv._geometry import ceil_div
 from jaxconv._ops.pool.op import Pool
 from jaxconv._ops.windows import pairwise
 
+# XLA reduces floats faster than ints, and float32 holds every tap's number below this.
+EXACT_FLOATS = 2**24
+
 
 def lowest(dtype: Any) -> np.ndarray:
     if jnp.issubdtype(dtype, jnp.floating):
-        return np.array(-np.inf, dtype)
+        infinite = np.array(-np.inf).astype(dtype)  # Some float8 types have no infinities.
+        return infinite if np.isinf(infinite) else np.array(jnp.finfo(dtype).min, dtype)
     return np.array(False if dtype == np.bool_ else jnp.iinfo(dtype).min, dtype)
+
+
+def largest(x: jax.Array, axes: Sequence[int]) -> jax.Array:
+    """`max`. XLA's CPU reduction can drop NaN, but a sum of absolute values is NaN where one is."""
+    if not jnp.issubdtype(x.dtype, jnp.floating):
+        return x.max(axes)
+    return jnp.where(jnp.isnan(jnp.abs(x).sum(axes)), jnp.nan, x.max(axes))
 
 
 def attains(value: jax.Array, maximum: jax.Array) -> jax.Array:
@@ -43,7 +54,7 @@ def first_attaining(
 
 def out_of_padding(op: Pool, winner: jax.Array) -> jax.Array:
     """Padding ties only in a window with nothing above `lowest`, whose first real tap wins."""
-    if not any(axis.before for axis in op.axes):
+    if not op.regular or not any(axis.before for axis in op.axes):
         return winner
     in_padding = [jnp.maximum(-op.starts(i, ()), 0) for i in range(len(op.axes))]
     first = sum(ceil_div(n, op.step(i)) * op.tap_weight(i) for i, n in enumerate(in_padding))

@@ -1,19 +1,19 @@
-"""A product of spectra, whose cost does not grow with the kernel."""
+"""A product of spectra. Its cost does not grow with the kernel, but rounding spreads everywhere."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
 
-from jaxconv._ops.conv.guard import guarded
 from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.conv.pieces import fitting, in_pieces
+from jaxconv._ops.lowering import Lowering, never
 from jaxconv._ops.op import merge_axes, split_axis
 from jaxconv._ops.windows import pad_axes
 
 
-def suits(op: Conv) -> bool:
+def _suits(op: Conv, role: str) -> bool:
     return all(axis.stride == axis.dilation == 1 for axis in op.axes)
 
 
@@ -23,7 +23,7 @@ def _fast_length(least: int) -> int:
     return min(n << max((math.ceil(least / n) - 1).bit_length(), 1) for n in odd)
 
 
-def lengths(op: Conv) -> list[int]:
+def _lengths(op: Conv) -> list[int]:
     """The transforms are circular, so one run of zeros pads both ends of an axis."""
     return [
         _fast_length(max(a.size + max(a.before, a.overhang, 0), a.kernel, a.out)) for a in op.axes
@@ -37,14 +37,14 @@ def _spectrum(op: Conv, x: jax.Array, lead: Sequence[int] = ()) -> jax.Array:
     x = pad_axes(
         x,
         first,
-        [(low, n - size - low) for low, n, size in zip(lead, lengths(op), x.shape[first:])],
+        [(low, n - size - low) for low, n, size in zip(lead, _lengths(op), x.shape[first:])],
     )
     return (jnp.fft.fftn if jnp.iscomplexobj(x) else jnp.fft.rfftn)(x, axes=range(first, x.ndim))
 
 
 def _signal(op: Conv, spectrum: jax.Array, sizes: Sequence[int]) -> jax.Array:
     inverse = jnp.fft.ifftn if jnp.issubdtype(op.dtype, jnp.complexfloating) else jnp.fft.irfftn
-    x = inverse(spectrum, lengths(op), range(-len(sizes), 0))
+    x = inverse(spectrum, _lengths(op), range(-len(sizes), 0))
     return x[..., *map(slice, sizes)]
 
 
@@ -59,7 +59,8 @@ def _input_spectrum(op: Conv, x: jax.Array) -> jax.Array:
 
 
 def _conv(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
-    weight = _spectrum(op, split_axis(weight.conj(), 0, op.groups, op.group_filters)).conj()
+    weight = weight.reshape(op.groups, op.group_filters, op.group_channels, *op.kernel)
+    weight = _spectrum(op, weight.conj()).conj()
     y = _signal(op, (_input_spectrum(op, x) * weight[None]).sum(3), op.outs)
     return jnp.moveaxis(merge_axes(y, 1), 1, op.channel_axis)
 
@@ -69,21 +70,28 @@ def _conv_weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
     return merge_axes(_signal(op, (_input_spectrum(op, x) * y).sum(0), op.kernel), 0)
 
 
-def _run(role: str, run: Callable[..., jax.Array], op: Conv, *operands: jax.Array) -> jax.Array:
-    planes = op.samples * op.filters * (op.group_channels + 2)
-    return in_pieces(op, fitting(op, planes * math.prod(lengths(op))), role, run, *operands)
+def _temporaries(op: Conv) -> int:
+    return op.samples * op.filters * (op.group_channels + 2) * math.prod(_lengths(op))
 
 
-@guarded
 def conv(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
-    return _run("conv", _conv, op, x, weight)
+    return in_pieces(op, fitting(op, _temporaries), "conv", _conv, x, op.weight_as("FCK", weight))
 
 
-@guarded
 def conv_transpose(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
-    return _run("conv", _conv, op.flipped(), y, op.flip(weight))
+    return conv(op.flipped(), y, op.flip(weight))
 
 
-@guarded
 def conv_weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
-    return _run("conv_weight_grad", _conv_weight_grad, op, x, y)
+    weight = in_pieces(op, fitting(op, _temporaries), "conv_weight_grad", _conv_weight_grad, x, y)
+    return op.weight_from("FCK", weight)
+
+
+LOWERING = Lowering[Conv](
+    name="fft",
+    functions=[conv, conv_transpose, conv_weight_grad],
+    suits=_suits,
+    cost=None,
+    local=False,
+    partitions=never,
+)

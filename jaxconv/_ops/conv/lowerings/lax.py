@@ -3,12 +3,10 @@
 import jax
 
 from jaxconv._geometry import is_static
+from jaxconv._ops import target, tuning
 from jaxconv._ops.conv.op import Conv
+from jaxconv._ops.lowering import Lowering, always
 from jaxconv._ops.windows import pad_axes, transposed
-
-
-def suits(op: Conv) -> bool:
-    return True
 
 
 def conv(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
@@ -16,13 +14,15 @@ def conv(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
     if not all(is_static(*pair) for pair in padding):  # lax's convolution refuses symbolic padding.
         x, padding = pad_axes(x, op.spatial[0], padding), "VALID"
     data = (0, op.channel_axis, *op.spatial)
+    names = op.weight_order.replace("K", "K" * len(op.axes))
+    kernel = sorted(range(x.ndim), key=lambda axis: "FCK".index(names[axis]))
     return jax.lax.conv_general_dilated(
         x,
         weight,
         window_strides=[axis.stride for axis in op.axes],
         padding=padding,
         rhs_dilation=[axis.dilation for axis in op.axes],
-        dimension_numbers=jax.lax.ConvDimensionNumbers(data, tuple(range(x.ndim)), data),
+        dimension_numbers=jax.lax.ConvDimensionNumbers(data, tuple(kernel), data),
         feature_group_count=op.groups,
         precision=op.precision,
     )
@@ -34,3 +34,14 @@ def conv_transpose(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
 
 def conv_weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
     return transposed(lambda weight: conv(op, x, weight), op.shape("weight"), y)
+
+
+LOWERING = Lowering[Conv](
+    name="lax",
+    functions=[conv, conv_transpose, conv_weight_grad],
+    cost=lambda op, role: op.products * tuning.NAIVE_PRODUCT,  # As it runs inside a loop.
+    base=True,
+    partitions=lambda op, role: op.groups == 1,
+    fuses=always,
+    sums_half=lambda op, role: not target.current().cpu,
+)

@@ -5,33 +5,49 @@ import math
 import jax
 import jax.numpy as jnp
 
+from jaxconv._ops import target, tuning
 from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.conv.pieces import fitting, in_blocks, in_pieces
+from jaxconv._ops.fusion import moved
+from jaxconv._ops.lowering import Lowering
 from jaxconv._ops.op import accumulator, merge_axes, split_axis
 from jaxconv._ops.overlap import can_add_patches, overlap_add_patches
-from jaxconv._ops.staging import moved
 from jaxconv._ops.windows import patches
 
 
-def suits(op: Conv) -> bool:
-    return can_add_patches(op.axes)
+def _cost(op: Conv, role: str) -> float:
+    products = op.products / (2 if op.dtype == jnp.bfloat16 else 1)  # The others widen it first.
+    if op.pointwise and op.groups == 1:
+        return products * tuning.PRODUCT
+    # Each unfolded cell serves this many products. At stride 1, either side may be unfolded.
+    flips = _may_flip(op) and role != "conv_weight_grad"
+    width = max(op.group_filters, op.group_channels * flips)
+    copies = tuning.CHANNEL_LAST_COPIES if op.channel_last else 1
+    per_cell = max(width, tuning.PRODUCT_TILE) * tuning.PRODUCT + copies * tuning.COPY
+    return products / width * per_cell
 
 
 def _merges_batch(op: Conv) -> bool:
-    """Whether samples share a product, as small maps must to fill the kernel's tiles."""
-    return op.divisible and math.prod(op.outs) < 512
+    """Whether samples share a product, or each has its own, with its own copy of the weights."""
+    windows = max(tuning.OWN_PRODUCT_WINDOWS, min(op.group_filters, op.group_channels * op.taps))
+    return op.divisible and math.prod(op.outs) < windows
+
+
+def _depth_order(op: Conv) -> str:
+    """The weight's axes, with the depth ordered as in `_columns`."""
+    return "FKC" if op.channel_last else "FCK"
 
 
 def _columns(op: Conv, x: jax.Array) -> jax.Array:
-    """[samples * groups, depth, cells], or when channel-last [groups, cells, depth]."""
-    cells, depth = math.prod(op.outs), op.group_channels * op.taps
+    """[samples * groups, depth, windows], or when channel-last [groups, windows, depth]."""
+    windows, depth = math.prod(op.outs), op.group_channels * op.taps
     if op.channel_last:
         columns = patches(x, 1, op.axes, op.channel_axis)
-        columns = columns.reshape(op.batch * cells * op.taps, op.groups, op.group_channels)
-        return moved(columns, 1, 0).reshape(op.groups, op.batch * cells, depth)
+        columns = columns.reshape(op.batch * windows * op.taps, op.groups, op.group_channels)
+        return moved(columns, 1, 0).reshape(op.groups, op.batch * windows, depth)
     if _merges_batch(op):
-        return patches(moved(x, 0, 1), 2, op.axes, 1).reshape(op.groups, depth, op.batch * cells)
-    return patches(x, 2, op.axes, 2).reshape(op.batch * op.groups, depth, cells)
+        return patches(moved(x, 0, 1), 2, op.axes, 1).reshape(op.groups, depth, op.batch * windows)
+    return patches(x, 2, op.axes, 2).reshape(op.batch * op.groups, depth, windows)
 
 
 def _from_columns(op: Conv, columns: jax.Array) -> jax.Array:
@@ -50,8 +66,7 @@ def _from_columns(op: Conv, columns: jax.Array) -> jax.Array:
 
 def _matrices(op: Conv, weight: jax.Array, transpose: bool) -> jax.Array:
     """[groups, filters, depth] with the depth ordered as in `_columns`, or their transposes."""
-    weight = moved(weight, 1, -1) if op.channel_last else weight
-    weight = weight.reshape(op.groups, op.group_filters, -1)
+    weight = op.weight_as(_depth_order(op), weight).reshape(op.groups, op.group_filters, -1)
     return moved(weight, 1, 2) if transpose and not op.channel_last else weight
 
 
@@ -87,57 +102,66 @@ def _conv_weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
         small = moved(small, 1, 2) if small.shape[0] == 1 else small.mT  # A batch is only packed.
         weights = _product(op, large, small)
         weight = split_axis(weights, 0, weights.shape[0] // op.groups, op.groups).sum(0)
-    weight = moved(weight, 1, 2) if swap else weight
-    if op.channel_last:
-        return moved(weight.reshape(op.filters, *op.kernel, op.group_channels), -1, 1)
-    return weight.reshape(op.shape("weight"))
+    return moved(weight, 1, 2) if swap else weight
+
+
+def _temporaries(op: Conv) -> int:
+    """The columns, and a piece's slices of the data."""
+    op = op.replace(batch=op.samples)
+    padded = op.batch * op.channels * math.prod(axis.reach for axis in op.axes)
+    return op.products // op.group_filters + padded + op.cells("output")
 
 
 def _run(role: str, op: Conv, a: jax.Array, b: jax.Array) -> jax.Array:
-    run = {"conv": _conv, "conv_transpose": _conv_transpose, "conv_weight_grad": _conv_weight_grad}[
-        role
-    ]
+    run = {"conv": _conv, "conv_transpose": _conv_transpose}.get(role, _conv_weight_grad)
     b = b if role == "conv_weight_grad" else _matrices(op, b, transpose=role == "conv_transpose")
-    if op.pointwise:
-        return run(op, a, b)
-    cells = op.samples * math.prod(op.outs)
-    columns = cells * op.channels * op.taps
-    if fitting(op, columns) == op:
-        return run(op, a, b)
-    # A piece also holds its slices of the data, and packs the weights again, which it must repay.
-    slices = op.samples * op.channels * math.prod(op.sizes) + cells * op.filters
-    piece = fitting(op, columns + slices, most=max(cells // 256, 1) * op.groups)
+    # With as many windows as filters, the columns are no larger than the weights.
+    least_windows = min(tuning.PIECE_WINDOWS, op.group_filters)
+    piece = op if op.pointwise else fitting(op, _temporaries, least_windows)
     return in_pieces(op, piece, role, run, a, b)
 
 
 def _may_flip(op: Conv) -> bool:
     """At stride 1 either role is the other's flip, which costs as much if the sizes are close.
 
-    The side with fewer channels should be the unfolded one, though unfolding is about twice as
-    cheap as folding.
+    The side with fewer channels should be the unfolded one, though unfolding is cheaper than
+    folding.
     """
-    return op.flippable and op.taps > 1 and math.prod(op.sizes) <= 1.3 * math.prod(op.outs)
+    return (
+        op.flippable
+        and op.taps > 1
+        and math.prod(op.sizes) <= tuning.FLIP_GROWTH * math.prod(op.outs)
+    )
 
 
 def conv(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
-    if _may_flip(op) and 2 * op.filters < op.channels:
+    if _may_flip(op) and tuning.FOLD_OVER_UNFOLD * op.filters < op.channels:
         return _run("conv_transpose", op.flipped(), x, op.flip(weight))
     return _run("conv", op, x, weight)
 
 
 def conv_transpose(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
-    if _may_flip(op) and op.filters <= 2 * op.channels:
+    if _may_flip(op) and op.filters <= tuning.FOLD_OVER_UNFOLD * op.channels:
         return _run("conv", op.flipped(), y, op.flip(weight))
     return _run("conv_transpose", op, y, weight)
 
 
 def conv_weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
-    cells = op.samples * math.prod(op.outs)
-    if op.pointwise or cells > 2 * op.channels * op.taps:
-        return _run("conv_weight_grad", op, x, y)
-
-    # Every piece would add up a whole weight, which here is larger than the output.
     def block(x: jax.Array) -> jax.Array:
-        return _run("conv_weight_grad", op.replace(channels=x.shape[op.channel_axis]), x, y)
+        part = op.replace(channels=x.shape[op.channel_axis])
+        sizes = {"F": op.filters, "C": part.group_channels, "K": op.taps}
+        return _run("conv_weight_grad", part, x, y).reshape([sizes[name] for name in order])
 
-    return in_blocks(op, cells * op.channels * op.taps, block, x, op.channel_axis, 1)
+    order, windows, depth = _depth_order(op), op.samples * math.prod(op.outs), op.channels * op.taps
+    # Every piece adds up a whole weight. Where that is larger than the output, cut the channels.
+    cells = windows * depth if windows <= 2 * depth and not op.pointwise else 0
+    return op.weight_from(order, in_blocks(op, cells, block, x, op.channel_axis, order.index("C")))
+
+
+LOWERING = Lowering[Conv](
+    name="matmul",
+    functions=[conv, conv_transpose, conv_weight_grad],
+    suits=lambda op, role: can_add_patches(op.axes),
+    cost=_cost,
+    sums_half=lambda op, role: op.dtype == jnp.bfloat16 or not target.current().cpu,
+)

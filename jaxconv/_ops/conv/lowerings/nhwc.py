@@ -12,24 +12,51 @@ import jax
 import jax.numpy as jnp
 
 from jaxconv._geometry import Axis
+from jaxconv._ops import tuning
 from jaxconv._ops.conv.op import Conv
+from jaxconv._ops.fusion import moved
+from jaxconv._ops.lowering import Lowering
 from jaxconv._ops.op import accumulator, merge_axes, split_axis
-from jaxconv._ops.staging import moved
 
 
-def suits(op: Conv) -> bool:
-    return True
+def _cliffs(op: Conv, role: str) -> dict[str, bool]:
+    """Where it is 2 to 70 times slower than a matrix product of the unfolded input."""
+    rank, narrowest = len(op.axes), min(op.group_channels, op.group_filters)
+    weight_grad, native = role == "conv_weight_grad", role == "conv" and op.channel_last
+    double = op.dtype == jnp.float64 and not weight_grad
+    wide_groups = native and rank == 1 and narrowest >= tuning.NATIVE_NARROW_GROUPS
+    return {
+        "a naive loop for this dtype": accumulator(op.dtype) != jnp.float32 and not double,
+        "no fast 3-d kernel": rank > 2,
+        "packing that a 1x1 kernel does not need": op.pointwise,
+        "mostly empty vectors": (op.group_filters if native else narrowest) < tuning.NATIVE_NARROW,
+        "a 2-d map as the kernel": rank == 2 and weight_grad,
+        "groups run one by one": op.groups > 1 and not wide_groups,
+        "a stride's holes, or transposes of cells that it skips": not (native or op.flippable),
+    }
 
 
-def has_fast_kernel(op: Conv, role: str) -> bool:
-    """Other dtypes fall to the naive loop in any layout."""
-    double = op.dtype == jnp.float64 and role != "conv_weight_grad"
-    return double or accumulator(op.dtype) == jnp.float32
+def _cost(op: Conv, role: str) -> float:
+    if any(_cliffs(op, role).values()):
+        return math.inf
+    # Channel-first data is transposed, for less than a copy each way.
+    share = 1 if role == "conv_weight_grad" else 0 if op.channel_last else 0.5
+    moves = share * (op.cells("input") + op.cells("output"))
+    moves += tuning.NATIVE_WEIGHT_MOVES * op.cells("weight")
+    products = (op.flipped() if role == "conv_transpose" else op).products
+    slowdown = tuning.NATIVE_SLOWDOWN + tuning.NATIVE_PACKING[len(op.axes)] / op.group_filters
+    return products * tuning.PRODUCT * slowdown + moves * tuning.COPY
 
 
 def _convolve(
     op: Conv, x: jax.Array, kernel: jax.Array, axes: Sequence[Axis], **options: Any
 ) -> jax.Array:
+    if any(axis.span > size for axis, size in zip(axes, x.shape[1:])):
+        # With a kernel longer than the unpadded input, XLA falls to the naive loop.
+        holes = options.pop("lhs_dilation", [1] * len(axes))
+        pads = [(axis.before, axis.after, n - 1) for axis, n in zip(axes, holes)]
+        x = jax.lax.pad(x, jnp.zeros((), x.dtype), [(0, 0, 0), *pads, (0, 0, 0)])
+        axes = [axis._replace(before=0, after=0) for axis in axes]
     spatial = "DHW"[-len(axes) :]
     return jax.lax.conv_general_dilated(
         x,
@@ -51,15 +78,10 @@ def _convolve_data(
     return _convolve(op, x, kernel, axes, lhs_dilation=holes, feature_group_count=op.groups)
 
 
-def _kernel_first(weight: jax.Array) -> jax.Array:
-    """[a, b, *kernel] to [*kernel, a, b]."""
-    pairs, kernel = weight.shape[:2], weight.shape[2:]
-    return moved(weight.reshape(math.prod(pairs), -1), 1, 0).reshape(*kernel, *pairs)
-
-
 def conv(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
     # The input's move stays in the open, where XLA can share it between layers, or fuse it.
-    x, kernel = jnp.moveaxis(x, op.channel_axis, -1), moved(_kernel_first(weight), -2, -1)
+    x = jnp.moveaxis(x, op.channel_axis, -1)
+    kernel = split_axis(op.weight_as("KCF", weight), 0, *op.kernel)
     y = _convolve_data(op, x, kernel, op.axes, [1] * len(op.axes))
     return moved(y, -1, op.channel_axis)
 
@@ -68,7 +90,7 @@ def conv_transpose(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
     # With a stride's holes put into the output's gradient, this is a flip at stride 1.
     axes = tuple(a._replace(stride=1).with_windows(a.reach - a.span + 1) for a in op.axes)
     rank, holes = len(axes), [axis.stride for axis in op.axes]
-    kernel = jnp.flip(_kernel_first(weight), range(rank))
+    kernel = split_axis(op.weight_as("KFC", weight)[::-1], 0, *op.kernel)
     kernel = moved(split_axis(kernel, rank, op.groups, op.group_filters), rank, rank + 1)
     y, kernel = moved(y, op.channel_axis, -1), merge_axes(kernel, rank + 1)
     x = _convolve_data(op, y, kernel, op.replace(axes=axes).flipped().axes, holes)
@@ -82,4 +104,13 @@ def conv_weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
     ]
     x = moved(moved(x, op.channel_axis, 0), 1, -1)
     y = moved(moved(y, op.channel_axis, -1), 0, -2)
-    return moved(_convolve(op, x, y, axes, batch_group_count=op.groups), -1, 0)
+    return op.weight_from("CKF", _convolve(op, x, y, axes, batch_group_count=op.groups))
+
+
+LOWERING = Lowering[Conv](
+    name="nhwc",
+    functions=[conv, conv_transpose, conv_weight_grad],
+    cost=_cost,
+    partitions=lambda op, role: op.groups == 1,
+    fuses=lambda op, role: role == "conv",
+)

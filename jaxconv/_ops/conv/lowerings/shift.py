@@ -4,22 +4,22 @@ import jax
 import jax.numpy as jnp
 
 from jaxconv._geometry import ceil_div, is_static
+from jaxconv._ops import tuning
 from jaxconv._ops.conv.op import Conv
+from jaxconv._ops.fusion import unfused
+from jaxconv._ops.lowering import Lowering
 from jaxconv._ops.op import merge_axes, split_axis
-from jaxconv._ops.overlap import overlap_add
-from jaxconv._ops.staging import materialized
+from jaxconv._ops.overlap import few_phases, overlap_add
 from jaxconv._ops.windows import pad_axes, pairwise, taps
 
-# Each term costs about 3 ms of compilation.
-_MOST_TERMS = 128
 
-# A running float32 sum of this many positive terms is good to 1e-6.
-_LONGEST_RUN = 4096
-
-
-def suits(op: Conv) -> bool:
+def _suits(op: Conv, role: str) -> bool:
     terms = op.taps * max(op.group_channels, op.group_filters)
-    return terms <= _MOST_TERMS and all(axis.stride <= 16 for axis in op.axes)
+    return terms <= tuning.SHIFTED_TERMS and (role != "conv_transpose" or few_phases(op.axes))
+
+
+def _cost(op: Conv, role: str) -> float:
+    return op.products * (tuning.REDUCED if role == "conv_weight_grad" else tuning.FUSED)
 
 
 def _first(op: Conv) -> int:
@@ -41,9 +41,7 @@ def _factor(op: Conv, weights: jax.Array) -> jax.Array:
 
 def _split_weight(op: Conv, weight: jax.Array) -> jax.Array:
     """[taps, groups, filters, channels]"""
-    return jnp.moveaxis(
-        weight.reshape(op.groups, op.group_filters, op.group_channels, op.taps), 3, 0
-    )
+    return split_axis(op.weight_as("KFC", weight), 1, op.groups, op.group_filters)
 
 
 def conv(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
@@ -57,7 +55,7 @@ def conv(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
         ]
         return pairwise(jax.lax.add, terms)
 
-    return merge_axes(materialized(total, x, _split_weight(op, weight)), op.channel_axis)
+    return merge_axes(unfused(total, x, _split_weight(op, weight)), op.channel_axis)
 
 
 def conv_transpose(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
@@ -76,13 +74,13 @@ def conv_transpose(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
 def conv_weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
     first, last = _first(op), _first(op) + len(op.axes) - 1
     # XLA adds a reduction's terms one after another, so long ones go in runs, summed afterwards.
-    runs = ceil_div(op.outs[-1], _LONGEST_RUN)
+    runs = ceil_div(op.outs[-1], tuning.SUMMED_RUN)
     length = ceil_div(op.outs[-1], runs)
     within, cells = [last + 1], length
     for axis, size in reversed(
         [(0, op.batch), *zip(range(first, last + 1), [*op.outs[:-1], runs])]
     ):
-        if is_static(size) and (axis or op.divisible) and cells * size <= _LONGEST_RUN:
+        if is_static(size) and (axis or op.divisible) and cells * size <= tuning.SUMMED_RUN:
             within, cells = [axis, *within], cells * size
 
     def sums(x: jax.Array, y: jax.Array) -> list[jax.Array]:
@@ -96,6 +94,9 @@ def conv_weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
 
     left = [axis for axis in range(y.ndim + 2) if axis not in within]
     across = [1 + i for i, axis in enumerate(left) if axis == 0 or first <= axis <= last]
-    return jnp.moveaxis(jnp.stack(materialized(sums, x, y)).sum(across), 0, -1).reshape(
-        op.shape("weight")
-    )
+    return op.weight_from("CKF", jnp.stack(unfused(sums, x, y)).sum(across))
+
+
+LOWERING = Lowering[Conv](
+    name="shift", functions=[conv, conv_transpose, conv_weight_grad], suits=_suits, cost=_cost
+)

@@ -1,7 +1,8 @@
 """Fewer products for dense kernels: transform tiles, multiply point by point, transform back.
 
-Every step is a gather of whole channel vectors or a matrix product. Strides and dilations live in
-the gathers' tables: a stride's phases become more channels, and a dilation interleaves tiles.
+Rounding spreads across a tile, so results are not local. Every step is a gather of whole channel
+vectors or a matrix product. Strides and dilations live in the gathers' tables: a stride's phases
+become more channels, and a dilation interleaves tiles.
 """
 
 import functools
@@ -13,19 +14,21 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxconv._geometry import Axis
-from jaxconv._ops.conv import pieces, tiles
-from jaxconv._ops.conv.guard import guarded
+from jaxconv._ops import tuning
+from jaxconv._ops.conv import pieces
+from jaxconv._ops.conv import winograd_tiles as tiles
 from jaxconv._ops.conv.op import Conv
-from jaxconv._ops.conv.tiles import Tile
+from jaxconv._ops.conv.winograd_tiles import Tile
+from jaxconv._ops.fusion import moved, unfused
+from jaxconv._ops.lowering import Lowering
 from jaxconv._ops.op import merge_axes, split_axis
-from jaxconv._ops.staging import materialized, moved
 from jaxconv._ops.windows import pad_axes, transposed
 
 Tiles = tuple[Tile, ...]
-_CELLS, _TAPS, _OUTS = range(3)  # Which of a tile's matrices.
+_INPUTS, _TAPS, _OUTS = range(3)  # Which of a tile's matrices.
 
 
-def suits(op: Conv) -> bool:
+def _suits(op: Conv, role: str) -> bool:
     def fits(axis: Axis) -> bool:
         phased = axis.dilation == 1 or axis.stride == 1
         return phased and axis.stride <= axis.kernel < axis.stride * tiles.LONGEST
@@ -52,7 +55,7 @@ def _joined(tables: Sequence[np.ndarray], sizes: Sequence[int]) -> np.ndarray:
 
 def _input_table(op: Conv, plan: Tiles) -> np.ndarray:
     return _joined(
-        [_table(t, a, t.cells, a.stride, a.before) for t, a in zip(plan, op.axes)], op.sizes
+        [_table(t, a, t.inputs, a.stride, a.before) for t, a in zip(plan, op.axes)], op.sizes
     )
 
 
@@ -63,7 +66,7 @@ def _output_table(op: Conv, plan: Tiles) -> np.ndarray:
 def _backward_tables(op: Conv, plan: Tiles) -> tuple[np.ndarray, np.ndarray]:
     reads, writes = [], []
     for tile, axis, backward in zip(plan, op.axes, tiles.correlation(op, "conv_transpose").axes):
-        reads.append(_table(tile, backward, tile.cells, 1, backward.before))
+        reads.append(_table(tile, backward, tile.inputs, 1, backward.before))
         writes.append(_table(tile, backward, tile.outs, axis.stride, axis.before % axis.stride))
     return _joined(reads, op.outs), _joined(writes, op.sizes)
 
@@ -94,9 +97,7 @@ def _encode(op: Conv, plan: Tiles, which: int, x: jax.Array, table: np.ndarray) 
         found = jnp.take(rows, table, 1, mode="clip")
         return jnp.where(table[..., None] >= 0, found, 0).swapaxes(0, 1)
 
-    x = _transform(
-        op, plan, which, materialized(gather, rows if op.channel_last else moved(rows, 1, 2))
-    )
+    x = _transform(op, plan, which, unfused(gather, rows if op.channel_last else moved(rows, 1, 2)))
     x = moved(split_axis(x, 4, op.groups, x.shape[4] // op.groups), 4, 1)
     return merge_axes(merge_axes(merge_axes(x, 4), 2), 0)
 
@@ -117,7 +118,7 @@ def _decode(
         found = y.at[place, :, rest].get(mode="promise_in_bounds").swapaxes(0, 1)
         return found if source.min() >= 0 else jnp.where(source[:, None] >= 0, found, 0)
 
-    rows = materialized(gather, y)
+    rows = unfused(gather, y)
     return split_axis(rows if op.channel_last else moved(rows, 2, 1), op.spatial[0], *sizes)
 
 
@@ -154,7 +155,7 @@ def _transformed_weights(op: Conv, plan: Tiles) -> int:
 
 
 def _conv(plan: Tiles, op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
-    x = _encode(op, plan, _CELLS, x, _input_table(op, plan))
+    x = _encode(op, plan, _INPUTS, x, _input_table(op, plan))
 
     def block(weight: jax.Array) -> jax.Array:
         y = jnp.einsum(
@@ -167,7 +168,7 @@ def _conv(plan: Tiles, op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
 
 def _conv_transpose(plan: Tiles, op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
     reads, writes = _backward_tables(op, plan)
-    y = _encode(op, plan, _CELLS, y, reads)
+    y = _encode(op, plan, _INPUTS, y, reads)
 
     def block(weight: jax.Array) -> jax.Array:
         x = jnp.matmul(y, _encode_weight(op, plan, weight, True), precision=op.precision)
@@ -177,7 +178,7 @@ def _conv_transpose(plan: Tiles, op: Conv, y: jax.Array, weight: jax.Array) -> j
 
 
 def _conv_weight_grad(plan: Tiles, op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
-    x = _encode(op, plan, _CELLS, x, _input_table(op, plan))
+    x = _encode(op, plan, _INPUTS, x, _input_table(op, plan))
 
     def block(y: jax.Array) -> jax.Array:
         y = moved(_encode(op, plan, _OUTS, y, _output_table(op, plan)), 1, 2)
@@ -187,26 +188,39 @@ def _conv_weight_grad(plan: Tiles, op: Conv, x: jax.Array, y: jax.Array) -> jax.
 
 
 def _run(role: str, run: Callable[..., jax.Array], op: Conv, *operands: jax.Array) -> jax.Array:
-    dense = tiles.correlation(op, role)
-    plan = tiles.best(dense)
-    count = dense.batch * math.prod(map(tiles.count, plan, dense.axes))
-    cells = count * math.prod(tile.points for tile in plan) * (dense.channels + dense.filters)
+    plan = tiles.best(tiles.correlation(op, role))
+
+    def temporaries(piece: Conv) -> int:
+        dense = tiles.correlation(piece, role)
+        count = dense.batch * math.prod(map(tiles.count, plan, dense.axes))
+        return count * math.prod(tile.points for tile in plan) * (dense.channels + dense.filters)
+
     # Each piece transforms the weights again, which its tiles must repay.
-    most = max(count // tiles.LEAST_TILES, 1) * op.groups
-    piece = pieces.fitting(op, cells, most, plan[0].outs * op.axes[0].dilation)
+    least = tuning.LEAST_TILES * math.prod(tile.outs for tile in plan)
+    piece = pieces.fitting(op, temporaries, least, plan[0].outs * op.axes[0].dilation)
     return pieces.in_pieces(op, piece, role, functools.partial(run, plan), *operands)
 
 
-@guarded
+def _filters_first(op: Conv, weight: jax.Array) -> jax.Array:
+    return op.weight_as("FCK", weight).reshape(op.filters, op.group_channels, *op.kernel)
+
+
 def conv(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
-    return _run("conv", _conv, op, x, weight)
+    return _run("conv", _conv, op, x, _filters_first(op, weight))
 
 
-@guarded
 def conv_transpose(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
-    return _run("conv_transpose", _conv_transpose, op, y, weight)
+    return _run("conv_transpose", _conv_transpose, op, y, _filters_first(op, weight))
 
 
-@guarded
 def conv_weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
-    return _run("conv_weight_grad", _conv_weight_grad, op, x, y)
+    return op.weight_from("FCK", _run("conv_weight_grad", _conv_weight_grad, op, x, y))
+
+
+LOWERING = Lowering[Conv](
+    name="winograd",
+    functions=[conv, conv_transpose, conv_weight_grad],
+    suits=_suits,
+    cost=None,
+    local=False,
+)

@@ -7,28 +7,35 @@ on accelerators.
 import jax
 import jax.numpy as jnp
 
+from jaxconv._ops import tuning
+from jaxconv._ops.lowering import Lowering, always
 from jaxconv._ops.op import merge_axes
 from jaxconv._ops.patches.op import Patches
 from jaxconv._ops.windows import pad_axes, transposed
 
 
-def suits(op: Patches) -> bool:
-    return True
-
-
 def unfold(op: Patches, x: jax.Array) -> jax.Array:
     x = jnp.moveaxis(x, op.channel_axis, 1)
     x = pad_axes(x, 2, [(axis.before, axis.after) for axis in op.axes])
-    rank, cells = len(op.axes), []
+    rank, indices = len(op.axes), []
     for i, axis in enumerate(op.axes):
         table = (
             jnp.arange(axis.kernel)[:, None] * axis.dilation + jnp.arange(axis.out) * axis.stride
         )
-        cells.append(jnp.expand_dims(table, [j for j in range(2 * rank) if j % rank != i]))
-    columns = x.at[:, :, *cells].get(mode="promise_in_bounds", wrap_negative_indices=False)
+        indices.append(jnp.expand_dims(table, [j for j in range(2 * rank) if j % rank != i]))
+    columns = x.at[:, :, *indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
     columns = merge_axes(merge_axes(columns, 1, rank + 1), 2, rank)
     return columns.swapaxes(1, 2) if op.channel_last else columns
 
 
 def fold(op: Patches, columns: jax.Array) -> jax.Array:
     return transposed(lambda x: unfold(op, x), op.shape("input"), columns)
+
+
+def _cost(op: Patches, role: str) -> float:
+    return op.cells("output") * (tuning.SCALAR if role == "unfold" else tuning.SCATTERED)
+
+
+LOWERING = Lowering[Patches](
+    name="lax", functions=[unfold, fold], cost=_cost, base=True, fuses=always
+)

@@ -1,4 +1,4 @@
-"""Irregular pools as elementwise code on one gather per tap. Gradients gather too."""
+"""Irregular pools as elementwise code on one gather per tap, or per window over a cell."""
 
 import functools
 import itertools
@@ -10,25 +10,36 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxconv._ops import tuning
+from jaxconv._ops.fusion import moved, unfused
+from jaxconv._ops.lowering import Lowering
 from jaxconv._ops.op import merge_axes
 from jaxconv._ops.pool import separable
-from jaxconv._ops.pool.lowerings import lax
 from jaxconv._ops.pool.op import Pool
-from jaxconv._ops.staging import materialized, moved
-from jaxconv._ops.windows import UNROLLED_TAPS, pairwise
+from jaxconv._ops.windows import pairwise
 
 
-def suits(op: Pool) -> bool:
-    if op.regular or math.prod(op.outs) > np.iinfo(np.int32).max:
-        return False
-    return max(*op.kernel, math.prod(axis.overlap for axis in op.axes)) <= UNROLLED_TAPS
+def _suits(op: Pool, role: str) -> bool:
+    if role == "sum_pool_grad":  # It unrolls a cell's windows, but not a window's taps.
+        return max(op.overlaps) <= tuning.UNROLLED_TAPS
+    if role == "max_pool_grad":  # Planes with windows of their own leave nothing to vectorise.
+        few = math.prod(op.overlaps) <= tuning.FUSED_OVERLAPS
+        return not op.regular and op.shared and few and math.prod(op.outs) < 2**31
+    return not op.regular and max(op.kernel) <= tuning.UNROLLED_TAPS
 
 
-def _take(op: Pool, i: int, x: jax.Array, cells: jax.Array) -> jax.Array:
-    """Gather along spatial axis `i`, by a [batch or 1, channels or 1, n] table."""
-    if cells.shape[:2] == (1, 1):
-        return jnp.take(x, cells[0, 0], op.spatial[i], mode="clip")
-    return jnp.take_along_axis(x, op.along(i, cells), op.spatial[i], mode="clip")
+def _cost(op: Pool, role: str) -> float:
+    if role == "max_pool_grad":
+        width = min(op.channels / tuning.GATHERED_CHANNELS, 1)
+        return op.cells("input") * (math.prod(op.overlaps) * 3 * tuning.FUSED / width + tuning.COPY)
+    cells, total = op.cells("input"), 0
+    for axis, overlap, dim in zip(op.axes, op.overlaps, op.spatial):
+        results = cells * axis.out / axis.size
+        reads = cells * overlap if role == "sum_pool_grad" else results * axis.kernel
+        # Along an outer axis, each index moves a whole row.
+        total += reads * (tuning.GATHERED if dim == len(op.axes) + 1 else tuning.FUSED)
+        total, cells = total + results * tuning.COPY, results
+    return total
 
 
 def _passes(op: Pool, bounds: Sequence[jax.Array], repeat: bool) -> list[separable.Pass]:
@@ -36,25 +47,28 @@ def _passes(op: Pool, bounds: Sequence[jax.Array], repeat: bool) -> list[separab
 
     def read(i: int, x: jax.Array, fill: Any) -> list[jax.Array]:
         starts, stops = bounds[i][..., 0], bounds[i][..., 1]
-        cells = [starts + t for t in range(op.kernel[i])]
-        values = [_take(op, i, x, jnp.minimum(cell, stops - 1)) for cell in cells]
+        indices = [starts + t for t in range(op.kernel[i])]
+        values = [op.take(i, x, jnp.minimum(at, stops - 1)) for at in indices]
         if repeat:
             return values
-        return [jnp.where(op.along(i, cell < stops), v, fill) for cell, v in zip(cells, values)]
+        return [jnp.where(op.along(i, at < stops), v, fill) for at, v in zip(indices, values)]
 
-    return [(functools.partial(read, i), op.tap_weight(i)) for i in range(len(op.axes))]
+    return [
+        separable.Pass(functools.partial(read, i), [t * op.tap_weight(i) for t in range(kernel)])
+        for i, kernel in enumerate(op.kernel)
+    ]
 
 
 def _covering(op: Pool, i: int, bound: jax.Array) -> list[tuple[jax.Array, jax.Array]]:
     """For the cells of axis `i`, each window that may hold them, and their tap in it or else -1."""
     axis = op.axes[i]
-    cells = jnp.arange(axis.size, dtype=jnp.int32)
-    method = "compare_all" if axis.out <= 256 else "scan"
-    search = functools.partial(jnp.searchsorted, v=cells, side="right", method=method)
+    indices = jnp.arange(axis.size, dtype=jnp.int32)
+    method = "compare_all" if axis.out <= tuning.COMPARED_WINDOWS else "scan"
+    search = functools.partial(jnp.searchsorted, v=indices, side="right", method=method)
     first, found = jax.vmap(jax.vmap(search))(bound[..., 1]), []
-    for later in range(axis.overlap):
+    for later in range(op.overlaps[i]):
         window = jnp.minimum(first + later, axis.out - 1)
-        tap = cells - jnp.take_along_axis(bound[..., 0], window, -1, mode="clip")
+        tap = indices - jnp.take_along_axis(bound[..., 0], window, -1, mode="clip")
         found.append((window, jnp.where(first + later < axis.out, jnp.maximum(tap, -1), -1)))
     return found
 
@@ -65,11 +79,11 @@ def sum_pool(op: Pool, x: jax.Array, *bounds: jax.Array) -> jax.Array:
 
 def sum_pool_grad(op: Pool, y: jax.Array, *bounds: jax.Array) -> jax.Array:
     def along(i: int, y: jax.Array, covering: Any) -> jax.Array:
-        terms = [jnp.where(op.along(i, tap >= 0), _take(op, i, y, at), 0) for at, tap in covering]
+        terms = [jnp.where(op.along(i, tap >= 0), op.take(i, y, at), 0) for at, tap in covering]
         return pairwise(jax.lax.add, terms)
 
     for i in reversed(range(len(op.axes))):
-        y = materialized(functools.partial(along, i), y, _covering(op, i, bounds[i]))
+        y = unfused(functools.partial(along, i), y, _covering(op, i, op.bounds(i, bounds)))
     return y
 
 
@@ -81,15 +95,7 @@ def max_pool_winner(op: Pool, x: jax.Array, y: jax.Array, *bounds: jax.Array) ->
     return separable.max_pool_winner(op, _passes(op, bounds, repeat=True), x, y)
 
 
-max_pool_jvp = lax.max_pool_jvp
-
-
 def max_pool_grad(op: Pool, y: jax.Array, winner: jax.Array, *bounds: jax.Array) -> jax.Array:
-    if bounds[0].shape[:2] != (
-        1,
-        1,
-    ):  # Planes with windows of their own leave nothing to vectorise.
-        return lax.max_pool_grad(op, y, winner, *bounds)
     rank, nobody = len(op.axes), np.iinfo(winner.dtype).max
     tables = []
     for choice in itertools.product(*(_covering(op, i, b) for i, b in enumerate(bounds))):
@@ -106,5 +112,13 @@ def max_pool_grad(op: Pool, y: jax.Array, winner: jax.Array, *bounds: jax.Array)
 
     # With the channels last, each index moves a whole vector.
     planes = [merge_axes(moved(a, op.channel_axis, -1), 1, rank) for a in (y, winner)]
-    x = materialized(gathered, *planes, tables).reshape(op.batch, *op.sizes, op.channels)
+    x = unfused(gathered, *planes, tables).reshape(op.batch, *op.sizes, op.channels)
     return moved(x, -1, op.channel_axis)
+
+
+LOWERING = Lowering[Pool](
+    name="gather",
+    functions=[sum_pool, sum_pool_grad, max_pool, max_pool_winner, max_pool_grad],
+    suits=_suits,
+    cost=_cost,
+)

@@ -8,7 +8,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxconv._ops.op import merge_axes, split_axis
+from jaxconv._ops import tuning
+from jaxconv._ops.lowering import Lowering, always
+from jaxconv._ops.op import merge_axes
 from jaxconv._ops.pool.op import Pool
 from jaxconv._ops.pool.order import attains, lowest
 from jaxconv._ops.windows import transposed
@@ -16,8 +18,13 @@ from jaxconv._ops.windows import transposed
 _NOWHERE = np.int32(np.iinfo(np.int32).max)
 
 
-def suits(op: Pool) -> bool:
-    return True
+def _cost(op: Pool, role: str) -> float:
+    if role in ("max_pool_jvp", "max_pool_grad") or (role == "sum_pool_grad" and not op.regular):
+        moved = op.cells("output") * (op.taps if role == "sum_pool_grad" else 1)
+        return moved * tuning.SCATTERED + op.cells("input") * tuning.COPY
+    # The gradient of a window sum fills the stride with zeros, and sums those too.
+    windows = op.cells("input" if role == "sum_pool_grad" else "output")
+    return (windows * op.taps + op.cells("input")) * tuning.SCALAR
 
 
 def sum_pool(op: Pool, x: jax.Array, *bounds: jax.Array) -> jax.Array:
@@ -37,21 +44,21 @@ def max_pool_winner(op: Pool, x: jax.Array, y: jax.Array, *bounds: jax.Array) ->
     # order, and no flat index is formed that could overflow.
     tap = jnp.zeros(x.shape, jnp.int32)
     for i in reversed(range(len(op.axes))):
-        cell = jax.lax.broadcasted_iota(jnp.int32, x.shape, op.spatial[i])
+        index = jax.lax.broadcasted_iota(jnp.int32, x.shape, op.spatial[i])
         padding = (lowest(x.dtype), _NOWHERE, _NOWHERE)
-        x, cell, tap = _reduce(op, [i], (x, cell, tap), padding, _first_largest, bounds)
-        tap += (cell - op.starts(i, bounds)) // op.step(i) * op.tap_weight(i)
+        x, index, tap = _reduce(op, [i], (x, index, tap), padding, _first_largest, bounds)
+        tap += (index - op.starts(i, bounds)) // op.step(i) * op.tap_weight(i)
     return tap.astype(op.slot_dtype("winner"))
 
 
 def max_pool_jvp(op: Pool, x: jax.Array, winner: jax.Array, *bounds: jax.Array) -> jax.Array:
-    def read(plane: jax.Array, cells: list[jax.Array]) -> jax.Array:
-        return plane.at[tuple(cells)].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    def read(plane: jax.Array, indices: list[jax.Array]) -> jax.Array:
+        return plane.at[tuple(indices)].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
-    cells, channel = op.coordinates(winner, bounds), -1 if op.channel_last else 0
+    indices, channel = op.coordinates(winner, bounds), -1 if op.channel_last else 0
     if op.static and math.prod(op.sizes) <= _NOWHERE:  # One flat index scatters twice as fast.
-        x, cells = merge_axes(x, op.spatial[0], len(op.axes)), [op.flat_index(cells)]
-    return jax.vmap(jax.vmap(read, channel, channel))(x, cells)
+        x, indices = merge_axes(x, op.spatial[0], len(op.axes)), [op.flat_index(indices)]
+    return jax.vmap(jax.vmap(read, channel, channel))(x, indices)
 
 
 def max_pool_grad(op: Pool, y: jax.Array, winner: jax.Array, *bounds: jax.Array) -> jax.Array:
@@ -94,15 +101,15 @@ def _reduce(
             window_dilation=field(lambda axis: axis.dilation, 1),
         )
     for i in which:
-        windows = jax.tree.map(lambda x, e, i=i: _windows(op, i, x, e, bounds), operands, identity)
+        windows = jax.tree.map(lambda x, e, i=i: op.stacked(i, x, e, bounds), operands, identity)
         operands = jax.lax.reduce(windows, identity, combine, [op.spatial[i] + 1])
     return operands
 
 
-def _windows(op: Pool, i: int, x: jax.Array, fill: Any, bounds: Sequence[jax.Array]) -> jax.Array:
-    """Replace spatial axis `i` by [windows, taps], with `fill` past each window's end."""
-    axis, position = op.axes[i], op.spatial[i]
-    cells = bounds[i][..., :1] + jnp.arange(axis.kernel, dtype=jnp.int32)
-    inside = op.along(i, merge_axes(cells < bounds[i][..., 1:], 2))
-    values = jnp.take_along_axis(x, op.along(i, merge_axes(cells, 2)), position, mode="clip")
-    return split_axis(jnp.where(inside, values, fill), position, axis.out, axis.kernel)
+LOWERING = Lowering[Pool](
+    name="lax",
+    functions=[sum_pool, sum_pool_grad, max_pool, max_pool_winner, max_pool_jvp, max_pool_grad],
+    cost=_cost,
+    base=True,
+    fuses=always,
+)

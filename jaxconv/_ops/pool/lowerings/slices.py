@@ -1,55 +1,140 @@
-"""Regular pools as elementwise code on shifted slices, which XLA fuses and vectorises."""
+"""Regular pools as elementwise code on shifted slices, which XLA fuses and vectorises.
+
+A long window is built up from runs of taps, each pass's `POOLED_RUN` times as long as the last's.
+"""
 
 import functools
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 
 from jaxconv._geometry import Axis
+from jaxconv._ops import tuning
+from jaxconv._ops.budget import excess
+from jaxconv._ops.fusion import unfused
+from jaxconv._ops.lowering import Lowering
 from jaxconv._ops.op import merge_axes, split_axis
-from jaxconv._ops.overlap import FUSED_PHASES, overlap_add, overlap_add_patches
+from jaxconv._ops.overlap import few_phases, overlap_add
 from jaxconv._ops.pool import separable
-from jaxconv._ops.pool.lowerings import lax
 from jaxconv._ops.pool.op import Pool
 from jaxconv._ops.pool.order import out_of_padding
-from jaxconv._ops.staging import excess
-from jaxconv._ops.windows import MASKED_TAPS, UNROLLED_TAPS, taps
+from jaxconv._ops.pool.separable import Pass
+from jaxconv._ops.windows import pad_axes, pairwise, taps
 
 
-def suits(op: Pool) -> bool:
-    return op.regular and all(max(axis.kernel, axis.stride) <= UNROLLED_TAPS for axis in op.axes)
+def _suits(op: Pool, role: str) -> bool:
+    if op.regular and role == "max_pool_grad":
+        return op.taps <= tuning.SHIFTED_TERMS and few_phases(op.axes)
+    return op.regular
+
+
+def _cost(op: Pool, role: str) -> float:
+    if role == "max_pool_grad":  # A compare, a select and an add for each tap.
+        return op.cells("output") * op.taps * 3 * tuning.FUSED + op.cells("input") * tuning.COPY
+    cells, total = op.cells("input"), 0
+    for _, axes in _groups(op):
+        if _long(axes[0]):
+            passes = math.log(axes[0].kernel, tuning.POOLED_RUN)
+            total += cells * passes * (tuning.POOLED_RUN * tuning.FUSED + tuning.COPY)
+        cells *= math.prod(axis.out / axis.size for axis in axes)
+        count = min(math.prod(axis.kernel for axis in axes), tuning.UNROLLED_TAPS)
+        total += cells * (count * tuning.FUSED + tuning.COPY)
+    return total + op.cells("input") * tuning.FUSED
+
+
+def _long(axis: Axis) -> bool:
+    return axis.kernel > min(tuning.UNROLLED_TAPS, 3 * tuning.POOLED_RUN * axis.stride)
 
 
 def _groups(op: Pool) -> list[tuple[int, tuple[Axis, ...]]]:
     """The axes to reduce together, after the number of the first. Large windows go one by one."""
-    if op.taps <= MASKED_TAPS:
+    if op.taps <= tuning.MASKED_TAPS:
         return [(0, op.axes)]
     return [(i, (axis,)) for i, axis in enumerate(op.axes)]
 
 
-def _passes(op: Pool, masked: bool = True) -> list[separable.Pass]:
-    def read(i: int, axes: tuple[Axis, ...], x: jax.Array, fill: float) -> list[jax.Array]:
-        return taps(x, op.spatial[i], axes, fill, masked and op.taps <= MASKED_TAPS)
+def _shifted(x: jax.Array, dim: int, axis: Axis, starts: Sequence[int], last: bool) -> list[Any]:
+    """Runs that start these many taps on: in each window if `last`, and otherwise at each cell."""
+    stride = axis.stride if last else 1
+    reach = (axis.out - 1) * stride + 1 if last else x.shape[dim] - starts[-1] * axis.dilation
+    offsets = [start * axis.dilation for start in starts]
+    return [jax.lax.slice_in_dim(x, at, at + reach, stride, dim) for at in offsets]
 
+
+def _long_sum(x: jax.Array, dim: int, axis: Axis) -> jax.Array:
+    """Each of the kernel's digits, in base `POOLED_RUN`, counts the runs of its place's length."""
+    base, terms, run = tuning.POOLED_RUN, [], 1
+    x = pad_axes(x, dim, [(axis.before, axis.overhang)])
+    while run <= axis.kernel:
+        starts = range(axis.kernel % run, axis.kernel % (base * run), run)
+        terms += _shifted(x, dim, axis, starts, last=True)
+        if base * run <= axis.kernel:
+            x = unfused(functools.partial(_sum_of_runs, dim, axis, range(0, base * run, run)), x)
+        run *= base
+    return pairwise(jax.lax.add, terms)
+
+
+def _sum_of_runs(dim: int, axis: Axis, starts: Sequence[int], x: jax.Array) -> jax.Array:
+    return pairwise(jax.lax.add, _shifted(x, dim, axis, starts, last=False))
+
+
+def _long_passes(op: Pool, i: int) -> list[Pass]:
+    """For a maximum, whose runs may overlap."""
+    axis, dim, passes, run = op.axes[i], op.spatial[i], [], 1
+
+    def read(starts: Sequence[int], first: bool, last: bool, x: jax.Array, fill: Any) -> list[Any]:
+        x = pad_axes(x, dim, [(axis.before, axis.overhang)], fill) if first else x
+        return _shifted(x, dim, axis, starts, last)
+
+    while run < axis.kernel:
+        longer = min(run * tuning.POOLED_RUN, axis.kernel)
+        starts = [*range(0, longer - run, run), longer - run]
+        reader = functools.partial(read, starts, run == 1, longer == axis.kernel)
+        passes.append(Pass(reader, [start * op.tap_weight(i) for start in starts]))
+        run = longer
+    return passes
+
+
+def _short_pass(op: Pool, i: int, axes: tuple[Axis, ...], masked: bool = True) -> Pass:
+    def read(x: jax.Array, fill: Any) -> list[jax.Array]:
+        return taps(x, op.spatial[i], axes, fill, masked and op.taps <= tuning.MASKED_TAPS)
+
+    weight = op.tap_weight(i + len(axes) - 1)
+    return Pass(read, [t * weight for t in range(math.prod(axis.kernel for axis in axes))])
+
+
+def _passes(op: Pool, masked: bool = True) -> list[Pass]:
     return [
-        (functools.partial(read, i, axes), op.tap_weight(i + len(axes) - 1))
+        one
         for i, axes in _groups(op)
+        for one in (_long_passes(op, i) if _long(axes[0]) else [_short_pass(op, i, axes, masked)])
     ]
 
 
 def sum_pool(op: Pool, x: jax.Array) -> jax.Array:
-    return separable.sum_pool(_passes(op), x)
+    for i, axes in _groups(op):
+        if _long(axes[0]):
+            x = unfused(functools.partial(_long_sum, dim=op.spatial[i], axis=axes[0]), x)
+        else:
+            x = separable.sum_pool([_short_pass(op, i, axes)], x)
+    return x
 
 
 def sum_pool_grad(op: Pool, y: jax.Array) -> jax.Array:
-    for i, axes in reversed(_groups(op)):
-        first = op.spatial[i]
-        if all(axis.stride <= FUSED_PHASES for axis in axes):
-            y = overlap_add(lambda _, y: y, [y], first, axes)
-        else:
-            shape = (y.shape[0], math.prod(axis.kernel for axis in axes), *y.shape[1:])
-            y = overlap_add_patches(jnp.broadcast_to(y[:, None], shape), first, axes, 1)
+    groups = _groups(op) if few_phases(op.axes) else [(i, (a,)) for i, a in enumerate(op.axes)]
+    for i, axes in reversed(groups):
+        dim, axis = op.spatial[i], axes[0]
+        if few_phases(axes) and not _long(axis):
+            y = overlap_add(lambda _, y: y, [y], dim, axes)
+            continue
+        # With the stride's holes put back, this is a pool at stride 1.
+        holes = [(0, 0, (axis.stride - 1) * (d == dim)) for d in range(y.ndim)]
+        y = jax.lax.pad(y, jnp.zeros((), y.dtype), holes)
+        back = Axis(y.shape[dim], axis.kernel, 1, axis.dilation, axis.span - 1 - axis.before)
+        y = unfused(functools.partial(_long_sum, dim=dim, axis=back.with_windows(axis.size)), y)
     return y
 
 
@@ -64,13 +149,10 @@ def max_pool_winner(op: Pool, x: jax.Array, y: jax.Array) -> jax.Array:
         # The padded copy would not stay in cache.
         samples = max(n for n in range(1, max(int(op.batch / times), 1) + 1) if op.batch % n == 0)
         pieces = [split_axis(a, 0, op.batch // samples, samples) for a in (x, y)]
-        tap = merge_axes(jax.lax.map(lambda piece: find(*piece), pieces), 0)
+        winner = merge_axes(jax.lax.map(lambda piece: find(*piece), pieces), 0)
     else:
-        tap = find(x, y)
-    return out_of_padding(op, tap)
-
-
-max_pool_jvp = lax.max_pool_jvp
+        winner = find(x, y)
+    return out_of_padding(op, winner)
 
 
 def max_pool_grad(op: Pool, y: jax.Array, winner: jax.Array) -> jax.Array:
@@ -78,3 +160,11 @@ def max_pool_grad(op: Pool, y: jax.Array, winner: jax.Array) -> jax.Array:
         return jnp.where(winner == number, y, 0)
 
     return overlap_add(term, [y, winner], op.spatial[0], op.axes)
+
+
+LOWERING = Lowering[Pool](
+    name="slices",
+    functions=[sum_pool, sum_pool_grad, max_pool, max_pool_winner, max_pool_grad],
+    suits=_suits,
+    cost=_cost,
+)

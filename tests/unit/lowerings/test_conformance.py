@@ -11,8 +11,8 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import jaxconv as J
-from jaxconv._engine.choose import CHOOSERS
-from jaxconv._ops import staging
+from jaxconv._engine.choose import FAMILIES
+from jaxconv._ops import tuning
 from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.patches.op import Patches
 from jaxconv._ops.pool.op import Pool
@@ -23,13 +23,13 @@ EXAMPLES = int(os.environ.get("JAXCONV_EXAMPLES", 12))  # Raise it for a longer 
 
 
 def each_lowering(kind):
-    return pytest.mark.parametrize("lowering", CHOOSERS[kind].LOWERINGS)
+    return pytest.mark.parametrize("lowering", [each.name for each in FAMILIES[kind]])
 
 
 # Hypothesis favours small values, so it draws a seed, and that draws the geometry evenly.
-def generated(test):
+def generated(share=1):
     seeds = st.integers(0, 2**32).map(np.random.default_rng)
-    return settings(max_examples=EXAMPLES)(given(rng=seeds)(test))
+    return lambda test: settings(max_examples=round(share * EXAMPLES))(given(rng=seeds)(test))
 
 
 def draw_window(rng, rank, plain=False):
@@ -73,10 +73,16 @@ def value_and_gradients(function, cotangent, *operands):
     return y, *pull_back(cotangent)
 
 
+def conv_function(window, groups, lowering, last):
+    rank, options = len(window[0]), dict(zip(["stride", "padding", "dilation"], window[1:]))
+    conv = getattr(J, f"conv{rank}d")
+    return channel_first(
+        functools.partial(conv, **options, groups=groups, lowering=lowering), rank, last
+    )
+
+
 def check_conv(x, weight, window, groups, lowering, last=False, tolerance=1e-5):
-    rank, rest = x.ndim - 2, window[1:]
-    options = dict(zip(["stride", "padding", "dilation"], rest), groups=groups, lowering=lowering)
-    conv = channel_first(functools.partial(getattr(J, f"conv{rank}d"), **options), rank, last)
+    conv, rest = conv_function(window, groups, lowering, last), window[1:]
     assume_suited(conv, x, weight)
     y = reference.conv(x, weight, *rest, groups)
     cotangent = random(*y.shape, seed=1, dtype=x.dtype)
@@ -99,22 +105,26 @@ def draw_conv(rng, lowering):
 
 
 @each_lowering(Conv)
-@generated
+@generated()
 def test_convolutions(lowering, rng):
     check_conv(*draw_conv(rng, lowering))
 
 
 @pytest.mark.parametrize("lowering", ["matmul", "winograd", "fft"])
-@generated
-def test_convolutions_in_pieces(lowering, rng):
+@generated()
+def test_convolutions_in_pieces(lowering, pieces, rng):
     x, weight, *rest = draw_conv(rng, lowering)
+    pieces.clear()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(staging, "BUDGET", int(x.nbytes * 2 ** rng.uniform(-3, 3)) + 1)
+        patch.setattr(tuning, "CPU_BUDGET", int(x.nbytes * 2 ** rng.uniform(-6, 1)) + 1)
+        patch.setattr(tuning, "ACCELERATOR_BUDGET", tuning.CPU_BUDGET)
+        patch.setattr(tuning, "LEAST_TILES", 1)
         check_conv(x, weight, *rest)
+    assume(pieces)  # Only examples that were cut count.
 
 
 @each_lowering(Patches)
-@generated
+@generated()
 def test_unfold_and_fold(lowering, rng):
     sizes, window = draw_window(rng, 2)
     x = random(2, 3, *sizes)
@@ -133,6 +143,10 @@ def draw_pool(rng, reduction, regular, lowering):
     """A pool, its input's sizes, and the cells of its windows."""
     rank = int(rng.integers(1, 4))
     sizes, (kernel, stride, pads, dilation) = draw_window(rng, rank)
+    if lowering == "slices" and rng.random() < 0.3:  # Long enough to be built from runs.
+        i = rng.integers(rank)
+        kernel[i] += int(rng.integers(20, 90))
+        sizes[i] += kernel[i] * dilation[i]
     if lowering == "reshape":
         stride, dilation, pads = kernel, [1] * rank, (np.array(pads) // 2).tolist()
         sizes = np.add(sizes, kernel).tolist()
@@ -171,16 +185,18 @@ POOL_LOWERINGS = [
     ("lax", False),
     ("slices", True),
     ("reshape", True),
+    ("stack", True),
+    ("stack", False),
     ("gather", False),
 ]
 
 
 def test_every_pool_lowering_is_listed():
-    assert {name for name, _ in POOL_LOWERINGS} == set(CHOOSERS[Pool].LOWERINGS)
+    assert {name for name, _ in POOL_LOWERINGS} == {each.name for each in FAMILIES[Pool]}
 
 
 @pytest.mark.parametrize(("lowering", "regular"), POOL_LOWERINGS)
-@generated
+@generated()
 def test_max_pools(lowering, regular, rng):
     function, sizes, windows = draw_pool(rng, "max", regular, lowering)
     function = functools.partial(function, lowering=lowering, return_mask=True)
@@ -206,7 +222,7 @@ def test_max_pools(lowering, regular, rng):
 
 
 @pytest.mark.parametrize(("lowering", "regular"), POOL_LOWERINGS)
-@generated
+@generated()
 def test_average_pools(lowering, regular, rng):
     function, sizes, windows = draw_pool(rng, "avg", regular, lowering)
     pool = channel_first(

@@ -11,24 +11,23 @@ import jaxconv as J
 from jaxconv import __main__ as self_check
 from tests import reference
 from tests.reference import random
-from tests.unit.test_conformance import check_conv
+from tests.unit.lowerings.test_conformance import check_conv
 
 pytestmark = pytest.mark.usefixtures("optimised")
 
-# The lowering that the forward pass must get on the CPU; input; weight; stride, padding, dilation.
+# The input, the weight, and the stride, padding and dilation.
 LAYERS = [
-    ("shift", (2, 48, 28, 28), (48, 1, 3, 3), 2, 1, 1),
-    ("shift", (2, 32, 30, 30), (32, 1, 7, 7), 1, 3, 1),
-    ("shift", (2, 32, 20, 20), (32, 4, 3, 3), 1, 1, 1),
-    ("matmul", (3, 64, 28, 28), (32, 64, 1, 1), 1, 0, 1),
-    ("matmul", (2, 3, 64, 64), (32, 3, 16, 16), 16, 0, 1),
-    ("matmul", (5, 3, 160, 160), (8, 3, 7, 7), 2, 3, 1),
-    ("nhwc", (1, 32, 4000), (32, 32, 5), 1, 4, 2),
-    ("winograd", (4, 128, 20, 20), (128, 128, 3, 3), 1, 1, 1),
-    ("winograd", (1, 128, 2000), (128, 128, 11), 1, 25, 5),
-    ("winograd", (1, 32, 12, 16, 16), (32, 32, 3, 3, 3), 1, 1, 1),
-    ("fft", (2, 1, 6000), (1, 1, 513), 1, 256, 1),
-    ("fft", (1, 8, 40, 40), (8, 1, 21, 21), 1, 10, 1),
+    ((2, 48, 28, 28), (48, 1, 3, 3), 2, 1, 1),
+    ((2, 32, 30, 30), (32, 1, 7, 7), 1, 3, 1),
+    ((2, 32, 20, 20), (32, 4, 3, 3), 1, 1, 1),
+    ((3, 64, 28, 28), (32, 64, 1, 1), 1, 0, 1),
+    ((2, 3, 64, 64), (32, 3, 16, 16), 16, 0, 1),
+    ((5, 3, 160, 160), (8, 3, 7, 7), 2, 3, 1),
+    ((1, 32, 4000), (32, 32, 5), 1, 4, 2),
+    ((4, 128, 20, 20), (128, 128, 3, 3), 1, 1, 1),
+    ((1, 32, 12, 16, 16), (32, 32, 3, 3, 3), 1, 1, 1),
+    ((2, 1, 6000), (1, 1, 513), 1, 256, 1),
+    ((1, 8, 40, 40), (8, 1, 21, 21), 1, 10, 1),
 ]
 
 
@@ -43,14 +42,20 @@ def unpack(shape, weight_shape, stride, padding, dilation):
 
 @pytest.mark.parametrize("layer", LAYERS, ids=str)
 def test_choice_and_accuracy(layer):
-    conv, x, weight, window, groups = unpack(*layer[1:])
-    assert J.explain(conv, x, weight, precision="default", platform="cpu")[0].forward == layer[0]
+    conv, x, weight, window, groups = unpack(*layer)
+    (plan,) = J.explain(conv, x, weight, platform="cpu")
+    assert not {"lax", "winograd", "fft"} & set(plan[2:])
     check_conv(x, weight, window, groups, None)
 
 
-@pytest.mark.parametrize("layer", LAYERS, ids=str)
-def test_nan_and_inf_stay_in_their_windows(layer):
-    conv, x, weight, window, groups = unpack(*layer[1:])
+@pytest.mark.parametrize(
+    ("layer", "lowering"),
+    [*((layer, None) for layer in LAYERS), (LAYERS[7], "winograd"), (LAYERS[9], "fft")],
+    ids=str,
+)
+def test_nan_and_inf_stay_in_their_windows(layer, lowering):
+    conv, x, weight, window, groups = unpack(*layer)
+    conv = functools.partial(conv, lowering=lowering)
     cotangent = random(*jax.eval_shape(conv, x, weight).shape)
     for array in (x, cotangent):
         array.ravel()[[0, array.size // 3, -1]] = np.nan, np.inf, -np.inf
@@ -71,7 +76,7 @@ def test_values_near_overflow_stay_finite(lowering):
 
 @pytest.mark.parametrize("stride", [1, 2])
 def test_winograd_in_blocks_of_filters(stride, monkeypatch):
-    monkeypatch.setattr("jaxconv._ops.staging.BUDGET", 4096)
+    monkeypatch.setattr("jaxconv._ops.tuning.CPU_BUDGET", 4096)
     window = [(4, 4), (stride, stride), [(1, 1)] * 2, (1, 1)]
     for last in (False, True):
         check_conv(random(2, 12, 13, 11), random(24, 12, 4, 4), window, 1, "winograd", last)
@@ -96,7 +101,7 @@ def test_max_pool_in_pieces_of_the_batch():
 
 
 def test_matmul_weight_gradient_in_blocks_of_channels(monkeypatch):
-    monkeypatch.setattr("jaxconv._ops.staging.BUDGET", 8192)
+    monkeypatch.setattr("jaxconv._ops.tuning.CPU_BUDGET", 8192)
     window = [(3, 3), (1, 1), [(1, 1)] * 2, (1, 1)]
     for last in (False, True):
         check_conv(random(2, 12, 5, 6), random(7, 12, 3, 3), window, 1, "matmul", last)

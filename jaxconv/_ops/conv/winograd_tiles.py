@@ -1,7 +1,7 @@
 """Fast algorithms for one tile of a 1-d correlation, and the choice among them.
 
-A tile of `outs` results of `taps` weights is `A.T @ ((G @ weights) * (B @ cells))`: one product for
-each row of the matrices, rather than `outs * taps`.
+A tile of `outs` results of `taps` weights is `A.T @ ((G @ weights) * (B @ inputs))`: one product
+for each row of the matrices, rather than `outs * taps`.
 """
 
 import functools
@@ -13,19 +13,11 @@ import numpy as np
 
 from jaxconv._geometry import Axis, ceil_div
 from jaxconv._ops.conv.op import Conv
+from jaxconv._ops.tuning import JOINT_POINTS, LEAST_TILES, PASS
 
 _LARGEST_TOOM_COOK = 9
 _FOURIER_LENGTHS = (12, 16, 20, 24, 32, 40, 48, 64)
 LONGEST = _FOURIER_LENGTHS[-1]
-
-# Axes share one transform matrix while it has at most this many rows.
-JOINT_POINTS = 50
-
-# A pass over an array that is in cache takes as long as this many multiply-adds per cell.
-PASS = 24
-
-# With fewer rows than this, a matrix product spends its time packing the weights.
-LEAST_TILES = 128
 
 
 class Tile(NamedTuple):
@@ -33,7 +25,7 @@ class Tile(NamedTuple):
     taps: int
 
     @property
-    def cells(self) -> int:
+    def inputs(self) -> int:
         return self.outs + self.taps - 1
 
     @property
@@ -44,7 +36,7 @@ class Tile(NamedTuple):
 @functools.cache
 def matrices(tile: Tile) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """B, G and A."""
-    n = tile.cells
+    n = tile.inputs
     if min(tile) == 1:  # Nothing to save: one product for each result and weight.
         out, tap = np.indices(tile).reshape(2, -1)
         return np.eye(n)[out + tap], np.eye(tile.taps)[tap], np.eye(tile.outs)[out]
@@ -108,7 +100,7 @@ def count(tile: Tile, axis: Axis) -> int:
     return ceil_div(ceil_div(axis.out, axis.dilation), tile.outs) * axis.dilation
 
 
-def cost(op: Conv, tiles: tuple[Tile, ...]) -> float:
+def _cost(op: Conv, tiles: tuple[Tile, ...]) -> float:
     """An estimate of the time per sample, in multiply-adds."""
 
     def transform(side: str) -> float:
@@ -120,12 +112,12 @@ def cost(op: Conv, tiles: tuple[Tile, ...]) -> float:
         return total
 
     depth = op.group_channels
-    points, cells, outs = (
-        math.prod(getattr(t, n) for t in tiles) for n in ("points", "cells", "outs")
+    points, inputs, outs = (
+        math.prod(getattr(t, n) for t in tiles) for n in ("points", "inputs", "outs")
     )
     per_tile = (
         points * depth * op.group_filters
-        + depth * (cells * PASS + transform("cells"))
+        + depth * (inputs * PASS + transform("inputs"))
         + op.group_filters * (outs * PASS + transform("outs"))
     )
     number = math.prod(map(count, tiles, op.axes))
@@ -148,4 +140,4 @@ def best(op: Conv) -> tuple[Tile, ...]:
     allowed = 12 * math.sqrt(512 / depth)
     every = itertools.product(*map(candidates, op.axes))
     accurate = (tiles for tiles in every if math.prod(map(_noise, tiles)) <= max(allowed, 1))
-    return min(accurate, key=functools.partial(cost, op))
+    return min(accurate, key=functools.partial(_cost, op))

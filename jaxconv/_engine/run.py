@@ -1,0 +1,40 @@
+"""Runs a role with the chosen lowering, and makes up for the traits that the lowering lacks."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from jaxconv._engine.choose import choose
+from jaxconv._ops import target
+from jaxconv._ops.fusion import unfused
+from jaxconv._ops.lowering import Lowering
+from jaxconv._ops.op import Op, accumulator
+
+
+def run(op: Op, role: str, *operands: jax.Array) -> jax.Array:
+    slot = op.roles[role].gives
+    if 0 in op.shape(slot) or any(0 in operand.shape for operand in operands):
+        return jnp.zeros(op.shape(slot), op.slot_dtype(slot))
+    lowering = choose(op, role, target.current())
+    chosen = functools.partial(_run_with, lowering, op, role)
+    if lowering.local:
+        return chosen(*operands)
+    # NaN and inf would spread past their windows, and so would an overflow on the way.
+    energies = [jnp.square(jnp.abs(x.astype(accumulator(x.dtype)))).sum() for x in operands]
+    safe = jnp.isfinite(functools.reduce(jnp.multiply, energies))
+    local = functools.partial(run, op.replace(lowering=None), role)
+    return jax.lax.cond(safe, chosen, local, *operands)
+
+
+def _run_with(lowering: Lowering[Any], op: Op, role: str, *operands: jax.Array) -> jax.Array:
+    dtype = op.slot_dtype(op.roles[role].gives)
+    if op.roles[role].sums and not lowering.sums_half(op, role):
+        op = op.replace(dtype=accumulator(op.dtype))
+        operands = tuple(x.astype(accumulator(x.dtype)) for x in operands)
+
+    def compute(*operands: jax.Array) -> jax.Array:
+        return lowering.roles[role](op, *operands).astype(dtype)
+
+    return compute(*operands) if lowering.fuses(op, role) else unfused(compute, *operands)

@@ -1,0 +1,56 @@
+"""A lowering: one algorithm for some roles of one family of ops."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, TypeVar
+
+import jax
+
+from jaxconv._ops.op import Op
+
+Family = TypeVar("Family", bound=Op)
+
+
+def always(*_: Any) -> bool:
+    return True
+
+
+def never(*_: Any) -> bool:
+    return False
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
+class Lowering(Generic[Family]):
+    """All that the engine knows of an algorithm. Each question is asked of an op and a role.
+
+    Attributes:
+        name: What users pass as `lowering=`, and what `explain` prints.
+        functions: One for each role that it has, named after the role and called as
+            `function(op, *operands)`. Operands are plain, non-empty arrays, in either layout.
+        suits: Whether it can run the role, at a sane cost in memory and compilation.
+        cost: Its nanoseconds on a CPU, roughly. With None it runs only for callers who name it.
+        base: Whether it is the family's plain form. That takes symbolic sizes, and accelerators
+            get it wherever they can.
+        local: Whether each result depends on its own window alone. If not, the engine turns to
+            one that is whenever an operand is not finite.
+        portable: Whether it is plain XLA, which can be exported, and run on any platform.
+        partitions: Whether XLA shares it out over devices without gathering the batch.
+        fuses: Whether XLA may optimise it together with its neighbours. If not, it is one step,
+            which shares its temporaries' memory with the other steps.
+        sums_half: Whether it takes half precision as it is, and still sums in float32.
+    """
+
+    name: str
+    functions: Sequence[Callable[..., jax.Array]]
+    suits: Callable[[Family, str], bool] = always
+    cost: Callable[[Family, str], float] | None
+    base: bool = False
+    local: bool = True
+    portable: bool = True
+    partitions: Callable[[Family, str], bool] = always
+    fuses: Callable[[Family, str], bool] = never
+    sums_half: Callable[[Family, str], bool] = never
+
+    @property
+    def roles(self) -> dict[str, Callable[..., jax.Array]]:
+        return {function.__name__: function for function in self.functions}

@@ -1,0 +1,63 @@
+"""Every speed threshold and unit cost of the XLA lowerings, each with its reason.
+
+The figures are from `python -m benchmarks.lowerings` on two cores of x86 servers, under jax 0.10
+and 0.12. Only their ratios matter.
+"""
+
+# Unit costs, in nanoseconds.
+
+PRODUCT = 0.0055  # A multiply-add in a matrix product.
+FUSED = 0.022  # An operation in a vectorised loop.
+REDUCED = 0.09  # One in a reduction, which XLA vectorises poorly.
+COPY = 0.2  # A cell written and read again.
+GATHERED = 0.3  # A cell read through an index.
+SCALAR = 0.5  # An operation in a loop that takes one cell at a time, such as `reduce_window`'s.
+SCATTERED = 2.0  # A cell added through an index.
+
+# Memory.
+
+# The bytes of temporaries that one step should have. Fresh pages cost 0.25 ms per MB, ten times a
+# pass over memory in cache, and malloc returns every block of more than 32 MB to the system.
+CPU_BUDGET = 13 * 2**20
+ACCELERATOR_BUDGET = 2**30  # These need only stay within their memory.
+
+PLANNED_BATCH = 8  # What a symbolic batch is taken to be.
+PIECE_OVERHEAD = 0.1  # Twice as many pieces take about this much longer.
+
+# Unrolled loops.
+
+UNROLLED_TAPS = 64  # Each unrolled tap costs about 3 ms of compilation.
+SHIFTED_TERMS = 128  # The same, for a depthwise convolution, whose other forms are far slower.
+MASKED_TAPS = 9  # Up to here, masking each tap's edge beats a padded copy. Then nothing vectorises.
+FUSED_PHASES = 8  # XLA fuses a stack of at most this many arrays.
+FUSED_OVERLAPS = 27  # Windows over one cell that one loop can add. More go an axis at a time.
+POOLED_RUN = 8  # The taps per pass of a long window. A pass costs as much as ten more taps.
+STACK_GROWTH = 2.5  # A stack of windows may be this much larger than the input, for memory.
+COMPARED_WINDOWS = 256  # Up to here, comparing a cell with every bound beats a binary search.
+GATHERED_CHANNELS = 8  # With fewer, a gather of channel vectors is slower than a scatter.
+
+SUMMED_RUN = 4096  # A running float32 sum of this many positive terms is good to 1e-6.
+
+# Matrix products.
+
+PRODUCT_TILE = 16  # A narrower product takes as long as one this wide.
+OWN_PRODUCT_WINDOWS = 512  # A sample with fewer cannot fill the tiles, so samples share a product.
+PIECE_WINDOWS = 256  # A piece packs the weights again, which this many windows repay.
+FOLD_OVER_UNFOLD = 2  # Adding columns back costs this many times as much as making them.
+FLIP_GROWTH = 1.3  # A flipped convolution pays while its map is at most this much larger.
+CHANNEL_LAST_COPIES = 2  # Channel-last columns gather in short runs, at half the speed.
+
+# XLA's own CPU convolution, the "nhwc" lowering.
+
+NAIVE_PRODUCT = 0.5  # A multiply-add in the loop that it falls to for other layouts and dtypes.
+NATIVE_NARROW = 16  # With fewer filters or channels in a group, its vectors are mostly empty.
+NATIVE_NARROW_GROUPS = 32  # The same, for several groups, which it runs one after another.
+NATIVE_SLOWDOWN = 0.85  # Its time per product, in `PRODUCT`s, with very many channels.
+NATIVE_PACKING = {1: 10, 2: 25}  # By rank: products' worth of time to pack each input cell.
+NATIVE_WEIGHT_MOVES = 4  # Copies' worth of time to bring a weight into its layout.
+
+# Winograd's tiles.
+
+JOINT_POINTS = 50  # Axes share one transform matrix while it has at most this many rows.
+PASS = 24  # A pass over an array in cache takes as long as this many multiply-adds per cell.
+LEAST_TILES = 128  # With fewer rows than this, a matrix product spends its time packing weights.

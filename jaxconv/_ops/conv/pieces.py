@@ -154,7 +154,7 @@ def in_blocks(
 
     This shares out `cells` temporaries that grow with the weights, which pieces would not shrink.
     """
-    least = math.ceil(excess(cells, op.dtype)) if op.groups == 1 else 1
+    least = max(math.ceil(excess(cells, op.dtype)), 1) if op.groups == 1 else 1
     counts = range(least, min(4 * least + 1, x.shape[axis]))
     blocks = next((n for n in counts if x.shape[axis] % n == 0), 1)
     if blocks == 1:

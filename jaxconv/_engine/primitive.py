@@ -96,6 +96,12 @@ def _batch(
     if not any(mapped):
         return _bind(op, role, *operands), None
     operands = [x if axis is None else jnp.moveaxis(x, axis, 0) for x, axis in zip(operands, axes)]
+    if not op.absorbs(role, mapped, mapping.size):
+
+        def one(parts: Sequence[Any]) -> jax.Array:
+            return _bind(op, role, *(x if p is None else p for x, p in zip(operands, parts)))
+
+        return jax.lax.map(one, [x if m else None for x, m in zip(operands, mapped)]), 0
     larger, operands = op.absorb(role, operands, mapped, mapping.size)
     return op.release(role, _bind(larger, role, *operands), mapped, mapping.size), 0
 

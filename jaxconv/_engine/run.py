@@ -30,7 +30,9 @@ def run(op: Op, role: str, *operands: jax.Array) -> jax.Array:
 
 def _run_with(lowering: Lowering[Any], op: Op, role: str, *operands: jax.Array) -> jax.Array:
     dtype = op.slot_dtype(op.roles[role].gives)
-    if op.roles[role].sums and not lowering.sums_half(op, role):
+    sums = op.roles[role].sums and not lowering.sums_half(op, role)
+    # Floats of one byte may lack the infinity or the zero that a maximum needs.
+    if sums or (not op.roles[role].linear and op.dtype.itemsize == 1):
         op = op.replace(dtype=accumulator(op.dtype))
         operands = tuple(x.astype(accumulator(x.dtype)) for x in operands)
 

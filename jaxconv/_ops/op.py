@@ -127,6 +127,10 @@ class Op:
     def slot_dtype(self, slot: str) -> np.dtype:
         return self.dtype
 
+    def absorbs(self, role: str, mapped: Sequence[bool], size: int) -> bool:
+        """Whether one op can do the work of `size` of these, which may be symbolic."""
+        return True
+
     def absorb(
         self, role: str, operands: Sequence[jax.Array], mapped: Sequence[bool], size: int
     ) -> tuple["Op", list[jax.Array]]:

@@ -21,6 +21,8 @@ SCATTERED = 2.0  # A cell added through an index.
 CPU_BUDGET = 13 * 2**20
 ACCELERATOR_BUDGET = 2**30  # These need only stay within their memory.
 
+TEMPORARY_GROWTH = 1.5  # Past the budget, one temporary may be this many times the data.
+
 PLANNED_BATCH = 8  # What a symbolic batch is taken to be.
 PIECE_OVERHEAD = 0.1  # Twice as many pieces take about this much longer.
 

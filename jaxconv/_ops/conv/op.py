@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import jax
 import jax.numpy as jnp
 
-from jaxconv._geometry import Axis
+from jaxconv._geometry import Axis, is_static
 from jaxconv._ops.fusion import permuted, unfused
 from jaxconv._ops.op import Op, Role, merge_axes, split_axis
 
@@ -109,6 +109,9 @@ class Conv(Op):
         if slot == "output":
             return self.arrange(self.batch, self.filters, self.outs)
         return super().shape(slot)
+
+    def absorbs(self, role: str, mapped: Sequence[bool], size: int) -> bool:
+        return is_static(size) or self._shared(role, mapped) == "batch"
 
     def absorb(
         self, role: str, operands: Sequence[jax.Array], mapped: Sequence[bool], size: int

@@ -17,8 +17,7 @@ EXACT_FLOATS = 2**24
 
 def lowest(dtype: Any) -> np.ndarray:
     if jnp.issubdtype(dtype, jnp.floating):
-        infinite = np.array(-np.inf).astype(dtype)  # Some float8 types have no infinities.
-        return infinite if np.isinf(infinite) else np.array(jnp.finfo(dtype).min, dtype)
+        return np.array(-np.inf, dtype)
     return np.array(False if dtype == np.bool_ else jnp.iinfo(dtype).min, dtype)
 
 

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 
 from jaxconv._geometry import Axis
 from jaxconv._ops import tuning
+from jaxconv._ops.budget import affordable, padded_cells
 from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.fusion import moved
 from jaxconv._ops.lowering import Lowering
@@ -31,6 +32,7 @@ def _cliffs(op: Conv, role: str) -> dict[str, bool]:
         "packing that a 1x1 kernel does not need": op.pointwise,
         "mostly empty vectors": (op.group_filters if native else narrowest) < tuning.NATIVE_NARROW,
         "a 2-d map as the kernel": rank == 2 and weight_grad,
+        "a padded copy that dwarfs the data": not affordable(op, padded_cells(op)),
         "groups run one by one": op.groups > 1 and not wide_groups,
         "a stride's holes, or transposes of cells that it skips": not (native or op.flippable),
     }

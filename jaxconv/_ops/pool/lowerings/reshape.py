@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxconv._ops import tuning
+from jaxconv._ops.budget import affordable, padded_cells
 from jaxconv._ops.fusion import unfused
 from jaxconv._ops.lowering import Lowering
 from jaxconv._ops.pool.op import Pool
@@ -20,6 +21,8 @@ def _suits(op: Pool, role: str) -> bool:
 
 
 def _cost(op: Pool, role: str) -> float:
+    if not affordable(op, padded_cells(op)):
+        return math.inf
     # A reduction over whole planes is one contiguous loop.
     return op.cells("input") * (tuning.FUSED if math.prod(op.outs) == 1 else tuning.COPY)
 

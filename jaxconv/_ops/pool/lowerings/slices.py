@@ -13,7 +13,7 @@ import jax.numpy as jnp
 
 from jaxconv._geometry import Axis
 from jaxconv._ops import tuning
-from jaxconv._ops.budget import excess
+from jaxconv._ops.budget import affordable, excess, padded_cells
 from jaxconv._ops.fusion import unfused
 from jaxconv._ops.lowering import Lowering
 from jaxconv._ops.op import merge_axes, split_axis
@@ -32,6 +32,8 @@ def _suits(op: Pool, role: str) -> bool:
 
 
 def _cost(op: Pool, role: str) -> float:
+    if not affordable(op, padded_cells(op)):
+        return math.inf
     if role == "max_pool_grad":  # A compare, a select and an add for each tap.
         return op.cells("output") * op.taps * 3 * tuning.FUSED + op.cells("input") * tuning.COPY
     cells, total = op.cells("input"), 0

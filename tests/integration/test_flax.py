@@ -29,7 +29,7 @@ def wrapped(layer):
 
 
 def train(model):
-    optimiser = nnx.Optimizer(model, optax.adam(0.01), wrt=nnx.Param)
+    optimiser = nnx.Optimizer(model, optax.sgd(0.01, momentum=0.9), wrt=nnx.Param)
     step = nnx.jit(lambda model, optimiser: optimiser.update(model, nnx.grad(loss)(model)))
     step(model, optimiser)
     return model

@@ -169,7 +169,7 @@ def assert_trained(before, after):
 
 
 def test_optax_moves_the_weights():
-    layer, optimiser = nn.Conv1D(2, 3, 3, key=KEY), optax.adam(0.01)
+    layer, optimiser = nn.Conv1D(2, 3, 3, key=KEY), optax.sgd(0.01, momentum=0.9)
     updates, _ = optimiser.update(jax.grad(loss)(layer), optimiser.init(layer))
     assert_trained(layer, optax.apply_updates(layer, updates))
 

@@ -12,6 +12,7 @@ _PADDING = (
 )
 _MASK = " With a mask, the pair of that and int32 indices of the same shape."
 _OPTIONAL_BATCH = " The batch axis is optional."
+_WEIGHT_ATTR = "The initial weight, or a `jax.nn.initializers` function. By default it is "
 
 DESCRIPTIONS: dict[str, dict[str, str]] = {
     "": {
@@ -33,15 +34,20 @@ DESCRIPTIONS: dict[str, dict[str, str]] = {
         "precision": "As in `jax.lax`. None follows `jax.default_matmul_precision`.",
         "in_channels": "The input's channels, C.",
         "out_channels": "The result's channels, O.",
-        "weight_attr": "The initial weight, or a `jax.nn.initializers` function.",
-        "bias_attr": "The initial bias, a `jax.nn.initializers` function, or False for no bias.",
+        "weight_attr": _WEIGHT_ATTR + "normal, with std sqrt(2 / (C * taps)).",
+        "bias_attr": "The initial bias, a `jax.nn.initializers` function, or False for no bias. "
+        "By default it is zeros.",
         "dtype": "The dtype of the weight and bias.",
-        "key": "The PRNG key that the initial weight and bias are drawn from.",
+        "key": "The PRNG key that the initial weight and bias are drawn from. compat draws both "
+        "uniformly within 1 / sqrt(weight.shape[1] * taps). To load a checkpoint, assign to the "
+        "layer's `weight` and `bias`.",
         "Returns": "An array `[N, O, {outs}]`.",
     },
     "conv1d": {"padding": _PADDING + ' "causal" pads the start alone, so no output sees ahead.'},
     "transpose": {
         "weight": "The filters, `[C, O/groups, {kernel}]` for either `data_format`.",
+        "weight_attr": _WEIGHT_ATTR + "uniform within sqrt(6 / ((C + O / groups) * taps)).",
+        "padding_mode": 'Only "zeros".',
         "stride": "The step in the result between neighbouring inputs. " + _SIZE,
         "padding": "The cells to crop, in any form that `jaxconv.conv{rank}d` takes. Beware that "
         '"same" is Paddle\'s: it crops what that would pad on an input of length n. For '
@@ -80,6 +86,8 @@ DESCRIPTIONS: dict[str, dict[str, str]] = {
     "maxpool": {"Returns": "An array `[N, C, {outs}]`." + _MASK},
     "adaptive": {"output_size": "The result's spatial size. " + _SIZE + " None keeps an axis."},
     "fractional": {
+        "kernel_size": "The size of overlapping windows. " + _SIZE + " Outside compat, None gives "
+        "disjoint windows that tile the input.",
         "output_size": "The result's spatial size, at most n - kernel_size + 1. " + _SIZE,
         "output_ratio": "The result's spatial size as a fraction of the input's, in place of "
         "`output_size`. A number, or one per axis.",
@@ -99,10 +107,14 @@ DESCRIPTIONS: dict[str, dict[str, str]] = {
         '`(n - 1) * stride + kernel_size - before - after`, or `n * stride` for "same".',
     },
     r"^(?!fractional).*\(\)": {"key": "Ignored, so that a container may pass each layer a key."},
+    r"fractional.*\(\)": {"key": "Places the windows. Ignored if the constructor fixed them."},
 }
 
 # Where a layer's constructor means something else by a name than its function does.
-OF_CONSTRUCTORS = {"bias": "Whether to add a bias."}
+OF_CONSTRUCTORS = {
+    "bias": "Whether to add a bias.",
+    "random_u": "The one number in (0, 1) that fixes all windows. With None, calls need a key.",
+}
 
 SPELLINGS = {
     "input": "x",

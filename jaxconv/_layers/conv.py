@@ -132,7 +132,7 @@ class _ConvTranspose(_PaddleConv):
 
 @public
 class Conv1D(_Conv):
-    """`conv1d` with its weight and bias: [N, C, L] to [N, out_channels, L']. See `Conv2D`.
+    """`conv1d` with its weight and bias: [N, C, L] to [N, O, L'].
 
     >>> nn.Conv1D(3, 4, 3, key=jax.random.key(0))(jnp.ones((2, 3, 8))).shape
     (2, 4, 6)
@@ -143,11 +143,7 @@ class Conv1D(_Conv):
 
 @public
 class Conv2D(_Conv):
-    """`conv2d` with its weight and bias: [N, C, H, W] to [N, out_channels, H', W'].
-
-    The weight is drawn from `key`, normal with std sqrt(2 / (in_channels * taps)); the bias is
-    zeros. `weight_attr` and `bias_attr` take an array or a `jax.nn.initializers` function instead.
-    To load a checkpoint, assign to `weight` and `bias`.
+    """`conv2d` with its weight and bias: [N, C, H, W] to [N, O, H', W'].
 
     >>> nn.Conv2D(3, 4, 3, key=jax.random.key(0))(jnp.ones((2, 3, 8, 8))).shape
     (2, 4, 6, 6)
@@ -158,7 +154,7 @@ class Conv2D(_Conv):
 
 @public
 class Conv3D(_Conv):
-    """`conv3d` with its weight and bias: [N, C, D, H, W] to [N, O, D', H', W']. See `Conv2D`.
+    """`conv3d` with its weight and bias: [N, C, D, H, W] to [N, O, D', H', W'].
 
     >>> nn.Conv3D(3, 4, 3, key=jax.random.key(0))(jnp.ones((2, 3, 8, 8, 8))).shape
     (2, 4, 6, 6, 6)
@@ -171,7 +167,7 @@ class Conv3D(_Conv):
 class Conv1DTranspose(_ConvTranspose):
     """`conv1d_transpose` with its weight and bias: [N, C, L] to [N, O, L'].
 
-    See `Conv2DTranspose`. Here `groups` comes before `dilation`.
+    As in Paddle, `groups` comes before `dilation` here, unlike in 2-d and 3-d.
 
     >>> layer = nn.Conv1DTranspose(3, 4, 2, stride=2, key=jax.random.key(0))
     >>> layer(jnp.ones((2, 3, 8))).shape
@@ -224,9 +220,6 @@ class Conv1DTranspose(_ConvTranspose):
 class Conv2DTranspose(_ConvTranspose):
     """`conv2d_transpose` with its weight and bias: [N, C, H, W] to [N, O, H', W'].
 
-    The weight is drawn from `key`, uniform within sqrt(6 / ((in + out / groups) * taps)); otherwise
-    see `Conv2D`. An `output_size` in the call replaces the layer's `output_padding`.
-
     >>> layer = nn.Conv2DTranspose(3, 4, 2, stride=2, key=jax.random.key(0))
     >>> layer(jnp.ones((2, 3, 8, 8))).shape
     (2, 4, 16, 16)
@@ -238,8 +231,6 @@ class Conv2DTranspose(_ConvTranspose):
 @public
 class Conv3DTranspose(_ConvTranspose):
     """`conv3d_transpose` with its weight and bias: [N, C, D, H, W] to [N, O, D', H', W'].
-
-    See `Conv2DTranspose`.
 
     >>> layer = nn.Conv3DTranspose(3, 4, 2, stride=2, key=jax.random.key(0))
     >>> layer(jnp.ones((2, 3, 8, 8, 8))).shape

@@ -172,8 +172,6 @@ class _FractionalMaxPool(_FractionalPool):
 class FractionalMaxPool2D(_FractionalMaxPool):
     """`fractional_max_pool2d` as a layer: [N, C, H, W] to [N, C, *output_size].
 
-    The windows come from the call's `key`, unless the constructor fixed them.
-
     >>> nn.FractionalMaxPool2D(5)(jnp.ones((2, 3, 8, 8)), key=jax.random.key(0)).shape
     (2, 3, 5, 5)
     """
@@ -184,8 +182,6 @@ class FractionalMaxPool2D(_FractionalMaxPool):
 @public
 class FractionalMaxPool3D(_FractionalMaxPool):
     """`fractional_max_pool3d` as a layer: [N, C, D, H, W] to [N, C, *output_size].
-
-    The windows come from the call's `key`, unless the constructor fixed them.
 
     >>> nn.FractionalMaxPool3D(5)(jnp.ones((2, 3, 8, 8, 8)), key=jax.random.key(0)).shape
     (2, 3, 5, 5, 5)
@@ -212,8 +208,6 @@ class _FractionalAvgPool(_FractionalPool):
 class FractionalAvgPool2D(_FractionalAvgPool):
     """`fractional_avg_pool2d` as a layer: [N, C, H, W] to [N, C, *output_size].
 
-    The windows come from the call's `key`, unless the constructor fixed them.
-
     >>> nn.FractionalAvgPool2D(5)(jnp.ones((2, 3, 8, 8)), key=jax.random.key(0)).shape
     (2, 3, 5, 5)
     """
@@ -224,8 +218,6 @@ class FractionalAvgPool2D(_FractionalAvgPool):
 @public
 class FractionalAvgPool3D(_FractionalAvgPool):
     """`fractional_avg_pool3d` as a layer: [N, C, D, H, W] to [N, C, *output_size].
-
-    The windows come from the call's `key`, unless the constructor fixed them.
 
     >>> nn.FractionalAvgPool3D(5)(jnp.ones((2, 3, 8, 8, 8)), key=jax.random.key(0)).shape
     (2, 3, 5, 5, 5)

@@ -113,7 +113,7 @@ class _ConvTranspose(_TorchConv):
 
 @public
 class Conv1d(_Conv):
-    """PyTorch's `Conv1d`: [N, C, L] to [N, out_channels, L']. See `Conv2d`.
+    """PyTorch's `Conv1d`: [N, C, L] to [N, O, L'].
 
     >>> compat.nn.Conv1d(3, 4, 3, key=jax.random.key(0))(jnp.ones((2, 3, 8))).shape
     (2, 4, 6)
@@ -124,10 +124,7 @@ class Conv1d(_Conv):
 
 @public
 class Conv2d(_Conv):
-    """PyTorch's `Conv2d`: [N, C, H, W] to [N, out_channels, H', W'].
-
-    The weight and bias are drawn from `key`, uniform within 1 / sqrt(weight.shape[1] * taps). To
-    load a checkpoint, assign to `weight` and `bias`.
+    """PyTorch's `Conv2d`: [N, C, H, W] to [N, O, H', W'].
 
     >>> compat.nn.Conv2d(3, 4, 3, key=jax.random.key(0))(jnp.ones((2, 3, 8, 8))).shape
     (2, 4, 6, 6)
@@ -138,7 +135,7 @@ class Conv2d(_Conv):
 
 @public
 class Conv3d(_Conv):
-    """PyTorch's `Conv3d`: [N, C, D, H, W] to [N, out_channels, D', H', W']. See `Conv2d`.
+    """PyTorch's `Conv3d`: [N, C, D, H, W] to [N, O, D', H', W'].
 
     >>> compat.nn.Conv3d(3, 4, 3, key=jax.random.key(0))(jnp.ones((2, 3, 8, 8, 8))).shape
     (2, 4, 6, 6, 6)
@@ -149,7 +146,7 @@ class Conv3d(_Conv):
 
 @public
 class ConvTranspose1d(_ConvTranspose):
-    """PyTorch's `ConvTranspose1d`: [N, C, L] to [N, O, L']. See `Conv2d`.
+    """PyTorch's `ConvTranspose1d`: [N, C, L] to [N, O, L'].
 
     >>> layer = compat.nn.ConvTranspose1d(3, 4, 2, stride=2, key=jax.random.key(0))
     >>> layer(jnp.ones((2, 3, 8)), output_size=[17]).shape
@@ -161,7 +158,7 @@ class ConvTranspose1d(_ConvTranspose):
 
 @public
 class ConvTranspose2d(_ConvTranspose):
-    """PyTorch's `ConvTranspose2d`: [N, C, H, W] to [N, O, H', W']. See `Conv2d`.
+    """PyTorch's `ConvTranspose2d`: [N, C, H, W] to [N, O, H', W'].
 
     >>> layer = compat.nn.ConvTranspose2d(3, 4, 2, stride=2, key=jax.random.key(0))
     >>> layer(jnp.ones((2, 3, 8, 8)), output_size=(17, 17)).shape
@@ -173,7 +170,7 @@ class ConvTranspose2d(_ConvTranspose):
 
 @public
 class ConvTranspose3d(_ConvTranspose):
-    """PyTorch's `ConvTranspose3d`: [N, C, D, H, W] to [N, O, D', H', W']. See `Conv2d`.
+    """PyTorch's `ConvTranspose3d`: [N, C, D, H, W] to [N, O, D', H', W'].
 
     >>> layer = compat.nn.ConvTranspose3d(3, 4, 2, stride=2, key=jax.random.key(0))
     >>> layer(jnp.ones((2, 3, 8, 8, 8)), output_size=(17, 17, 17)).shape

@@ -168,8 +168,6 @@ class _FractionalMaxPool(Layer):
 class FractionalMaxPool2d(_FractionalMaxPool):
     """`fractional_max_pool2d` as a layer: [N, C, H, W] to [N, C, *output_size].
 
-    The windows come from the call's `key`, unless the constructor fixed them.
-
     >>> compat.nn.FractionalMaxPool2d(2, 5)(jnp.ones((2, 3, 8, 8)), key=jax.random.key(0)).shape
     (2, 3, 5, 5)
     """
@@ -180,8 +178,6 @@ class FractionalMaxPool2d(_FractionalMaxPool):
 @public
 class FractionalMaxPool3d(_FractionalMaxPool):
     """`fractional_max_pool3d` as a layer: [N, C, D, H, W] to [N, C, *output_size].
-
-    The windows come from the call's `key`, unless the constructor fixed them.
 
     >>> compat.nn.FractionalMaxPool3d(2, 5)(jnp.ones((2, 3, 8, 8, 8)), key=jax.random.key(0)).shape
     (2, 3, 5, 5, 5)

@@ -9,5 +9,7 @@ from jaxconv._engine.explain import Plan, explain
 from jaxconv.nn import functional as _functions
 from jaxconv.nn.functional import *  # noqa: F403
 
+__version__ = "0.1.0"
+
 __all__ = ["Plan", "compat", "explain", "nn", "streaming"]
 __all__ += _functions.__all__

@@ -1,6 +1,7 @@
 """Layers as pytrees: their fields, initial weights, and training in Optax and Equinox."""
 
 import copy
+import dataclasses
 import inspect
 import pickle
 import re
@@ -13,6 +14,7 @@ import optax
 import pytest
 
 from jaxconv import compat, nn
+from jaxconv._layers import weighted
 from tests.reference import random
 
 KEY = jax.random.key(0)
@@ -115,6 +117,22 @@ def test_a_layer_has_its_fields_and_no_others(kind):
     with pytest.raises(AttributeError, match="data_format is fixed"):
         layer.data_format = "NLC"
     assert layer.data_format in ("NCL", "NCHW", "NCDHW") and not hasattr(layer, "kernel")
+
+
+@pytest.mark.parametrize("kind", LAYERS)
+def test_every_argument_reaches_the_function(kind, monkeypatch):
+    module = weighted if "Conv" in kind.__name__ else inspect.getmodule(kind)
+    for name in vars(module).keys() & set(nn.functional.__all__):
+        monkeypatch.setattr(module, name, lambda *_, **options: options)
+    layer, parameters = kind(**required(kind)), inspect.signature(kind).parameters
+    names = parameters.keys() & {field.name for field in dataclasses.fields(layer)}
+    if module is weighted:  # The weight's shape holds these.
+        names -= {"in_channels", "out_channels", "kernel_size"}
+    if "Transpose" in kind.__name__:
+        names.discard("padding_mode")
+    vars(layer).update({name: name for name in names})
+    options = layer(X, X) if "unpool" in kind.__name__.lower() else layer(X)
+    assert names and all(options[name] == name for name in names)
 
 
 def test_a_subclass_declares_its_own_leaves():

@@ -1,6 +1,5 @@
 """Users' spellings of sizes, layouts and padding, checked and turned into geometry."""
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from jaxconv._errors import BadTypeError, BadValueError
 from jaxconv._geometry import Axis, ceil_div, is_static
+from jaxconv._limits import LENGTH_LIMIT, check_lengths
 
 Array = jax.Array | np.ndarray
 Size = int | np.integer | Sequence[int] | Array
@@ -26,20 +26,53 @@ PADDING_MODES = {"zeros": "constant", "reflect": "reflect", "replicate": "edge",
 
 _PADDING_RULES = ("valid", "same", "same_upper", "same_lower")
 _PLAIN = frozenset({int, bool, float, str, type(None)})
+_MOST_ENTRIES = 32  # More than any argument has. A longer one is refused without being read.
 
 
 def freeze(name: str, value: Any) -> Any:
     """A static argument in hashable form: lists and arrays become tuples of Python numbers."""
     if type(value) in _PLAIN:
         return value
+    if isinstance(value, list | tuple | range):
+        if len(value[: _MOST_ENTRIES + 1]) > _MOST_ENTRIES:
+            raise BadValueError(name, f"over {_MOST_ENTRIES} entries", "have few entries")
+        return tuple([freeze(name, entry) for entry in value])
     if isinstance(value, jax.core.Tracer):
         expected = "be static: pass Python ints, or list it in jit's static_argnames"
         raise BadValueError(name, "a traced value", expected)
-    if isinstance(value, np.ndarray | np.generic | jax.Array):
-        value = value.tolist()
-    if isinstance(value, list | tuple | range):
-        return tuple([freeze(name, entry) for entry in value])
+    if isinstance(value, np.ndarray | np.generic | jax.Array) and not _is_key(value):
+        if max((value.size, *value.shape)) > _MOST_ENTRIES:
+            raise BadValueError(name, f"an array of shape {value.shape}", "have few entries")
+        return value.item() if value.size == 1 else freeze(name, value.tolist())
+    if not callable(value) and (_is_key(value) or type(value).__hash__ is None):
+        raise BadValueError(name, type(value).__name__, "be made of numbers or strings")
     return value
+
+
+def types(frozen: tuple[Any, ...]) -> tuple[Any, ...]:
+    """What a cache's key needs beside frozen arguments, since 1 == 1.0 == True."""
+    return tuple([types(entry) if type(entry) is tuple else type(entry) for entry in frozen])
+
+
+def check_array(name: str, value: Any) -> None:
+    if isinstance(value, jax.Array):
+        return
+    if not isinstance(value, np.ndarray):
+        raise BadTypeError(name, type(value).__name__, "be a JAX or NumPy array")
+    try:
+        jax.typeof(value)
+    except (TypeError, ValueError):
+        got = f"{type(value).__name__} of dtype {value.dtype}"
+        raise BadTypeError(name, got, "be an array that JAX takes") from None
+
+
+def _is_key(value: Any) -> bool:
+    return isinstance(value, jax.Array) and jnp.issubdtype(value.dtype, jax.dtypes.prng_key)
+
+
+def _check_below_limit(name: str, value: Any, entries: Sequence[Any]) -> None:
+    if any(is_static(entry) and entry >= LENGTH_LIMIT for entry in entries):
+        raise BadValueError(name, value, "be below 2**31")
 
 
 def _is_size(value: Any) -> bool:
@@ -51,6 +84,7 @@ def count(name: str, value: Any) -> int:
     value = freeze(name, value)
     if type(value) is not int or value < 1:
         raise BadValueError(name, repr(value), "be a positive int")
+    _check_below_limit(name, value, [value])
     return value
 
 
@@ -62,6 +96,7 @@ def sizes(name: str, value: Any, rank: int, minimum: int = 1) -> tuple[int, ...]
         raise BadValueError(name, repr(value), f"be an int, or one int per spatial axis ({rank})")
     if any(is_static(entry) and entry < minimum for entry in entries):
         raise BadValueError(name, value, f"be at least {minimum}")
+    _check_below_limit(name, value, entries)
     return entries * (rank // len(entries))
 
 
@@ -93,7 +128,9 @@ def _number(name: str, value: Any, holds: Callable[[float], bool], expected: str
     value = freeze(name, value)
     while isinstance(value, tuple) and len(value) == 1:
         (value,) = value
-    if not isinstance(value, int | float) or math.isnan(value) or not holds(value):
+    if isinstance(value, int) and abs(value) >= 2**63:
+        raise BadValueError(name, "a larger int", "fit in 64 bits")
+    if not isinstance(value, int | float) or value != value or not holds(value):
         raise BadValueError(name, repr(value), expected)
     return value
 
@@ -118,11 +155,17 @@ def ratios(value: Any, rank: int) -> list[float]:
 
 
 def key(value: Any) -> Any:
-    dtype = getattr(value, "dtype", np.dtype(object))
-    if not jnp.issubdtype(dtype, jax.dtypes.prng_key) and dtype != np.uint32:
-        got = "None" if value is None else f"a value of type {getattr(value, 'dtype', type(value))}"
-        raise BadValueError("key", got, "be a PRNG key, such as jax.random.key(0)")
-    return value
+    """One PRNG key, typed or raw."""
+    got = "None" if value is None else f"a value of type {type(value).__name__}"
+    if isinstance(value, jax.Array | np.ndarray):
+        if value.ndim == 0 if _is_key(value) else value.dtype == np.uint32 and value.ndim == 1:
+            return value
+        got = f"an array of dtype {value.dtype} and shape {value.shape}"
+    raise BadValueError("key", got, "be a PRNG key, such as jax.random.key(0)")
+
+
+def optional_key(value: Any) -> Any:
+    return None if value is None else key(value)
 
 
 def exactly_one(**arguments: Any) -> None:
@@ -161,7 +204,7 @@ def padding_mode(mode: Any, padding: str | Pairs) -> str:
 def output_padding(value: Any, window: "Window") -> tuple[int, ...]:
     extra = sizes("output_padding", value, len(window.kernel), minimum=0)
     limits = tuple(map(max, window.stride, window.dilation))
-    if any(cells >= limit for cells, limit in zip(extra, limits)):
+    if any(n >= limit for n, limit in zip(extra, limits)):
         raise BadValueError("output_padding", extra, f"be below max(stride, dilation) = {limits}")
     return extra
 
@@ -186,10 +229,17 @@ class Window(NamedTuple):
                 pairs.append((axis.span - 1, 0))
             else:
                 total = axis.with_windows(ceil_div(n, axis.stride)).after
-                pairs.append(self.split(jax.core.max_dim(total, 0)))
+                pairs.append(self._split(jax.core.max_dim(total, 0)))
         return tuple(pairs)
 
-    def split(self, total: int) -> tuple[int, int]:
+    def crops(self, lengths: Sequence[int]) -> Pairs:
+        """What the padding takes from each end of each axis of a transposed op's result."""
+        if self.padding not in ("same_upper", "same_lower"):
+            return self.pads(lengths)
+        totals = [axis.span - axis.stride for axis in self.unpadded(lengths)]
+        return tuple(self._split(total) if total >= 0 else (0, total) for total in totals)
+
+    def _split(self, total: int) -> tuple[int, int]:
         """Share a "same" rule's padding between the two ends."""
         before = total - total // 2 if self.padding == "same_lower" else total // 2
         return before, total - before
@@ -197,18 +247,47 @@ class Window(NamedTuple):
     def unpadded(self, lengths: Sequence[int]) -> tuple[Axis, ...]:
         return tuple(map(Axis, lengths, self.kernel, self.stride, self.dilation))
 
-    def over(self, lengths: Sequence[int], name: str = "x") -> tuple[Axis, ...]:
-        """The windows on an input of these lengths."""
+    def over(self, lengths: Sequence[int], name: str = "x", clip: bool = False) -> tuple[Axis, ...]:
+        """The windows on an input of these lengths.
+
+        With `clip`, a kernel that passes the padded input by less than the stride gives one window.
+        """
         axes = tuple(
             axis._replace(before=before, after=after)
             for axis, (before, after) in zip(self.unpadded(lengths), self.pads(lengths))
         )
-        if any(is_static(axis.out) and axis.out < 1 for axis in axes):
-            padded = tuple(axis.size + axis.before + axis.after for axis in axes)
+        padded = tuple(axis.padded for axis in axes)
+        check_lengths(padded, self.growth | {name: lengths})
+        least = tuple(axis.span - (axis.stride - 1) * clip for axis in axes)
+        if any(is_static(n - need) and n < need for n, need in zip(padded, least)):
             spans = tuple(axis.span for axis in axes)
-            expected = f"be, with its padding, no smaller than the dilated kernel {spans}"
+            expected = f"be, with its padding, at least {least} for the dilated kernel {spans}"
             raise BadValueError(name, f"padded spatial size {padded}", expected)
-        return axes
+        return tuple(a.with_windows(1) if is_static(a.out) and a.out < 1 else a for a in axes)
+
+    def under(self, lengths: Sequence[int]) -> tuple[Axis, ...]:
+        """For a transposed op: the shortest axes that hold these numbers of windows.
+
+        Their sizes are the base lengths, which the caller checks to be positive.
+        """
+        axes = self.unpadded(lengths)
+        reaches = [axis.reach_of(n) for axis, n in zip(axes, lengths)]
+        check_lengths(reaches, self.transposed_growth | {"x": lengths})
+        return tuple(
+            axis._replace(size=reach - before - after, before=before, after=after)
+            for axis, reach, (before, after) in zip(axes, reaches, self.crops(lengths))
+        )
+
+    @property
+    def growth(self) -> dict[str, Any]:
+        """The arguments that can make a padded input, or a result, too large."""
+        if isinstance(self.padding, str):
+            return {"kernel_size": self.kernel, "dilation": self.dilation}
+        return {"padding": self.padding, "kernel_size": self.kernel}
+
+    @property
+    def transposed_growth(self) -> dict[str, Any]:
+        return {"kernel_size": self.kernel, "stride": self.stride, "dilation": self.dilation}
 
 
 def conv_window(
@@ -269,7 +348,7 @@ def _padding(
     paired = all(isinstance(e, tuple) and len(e) == 2 and all(map(_is_size, e)) for e in entries)
     pairs: Any
     if flat and len(entries) in (1, rank):
-        pairs = tuple((cells, cells) for cells in entries * (rank // len(entries)))
+        pairs = tuple((n, n) for n in entries * (rank // len(entries)))
     elif flat and len(entries) == 2 * rank:
         ends = (entries[:rank], entries[rank:]) if befores_first else (entries[::2], entries[1::2])
         pairs = tuple(zip(*ends))
@@ -282,6 +361,8 @@ def _padding(
     else:
         expected = f"be a string, an int, {rank} or {2 * rank} ints, or {rank} or {rank + 2} pairs"
         raise BadValueError(name, repr(value), expected)
-    if any(is_static(cells) and cells < 0 for pair in pairs for cells in pair):
+    amounts = [n for pair in pairs for n in pair]
+    if any(is_static(n) and n < 0 for n in amounts):
         raise BadValueError(name, value, "not be negative")
+    _check_below_limit(name, value, amounts)
     return pairs

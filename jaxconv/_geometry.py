@@ -33,12 +33,12 @@ class Axis(NamedTuple):
     @property
     def out(self) -> int:
         """The number of windows."""
-        return (self.size + self.before + self.after - self.span) // self.stride + 1
+        return (self.padded - self.span) // self.stride + 1
 
     @property
     def reach(self) -> int:
         """The cells, padding included, from the first window's start to the last one's end."""
-        return (self.out - 1) * self.stride + self.span
+        return self.reach_of(self.out)
 
     @property
     def overhang(self) -> int:
@@ -50,9 +50,18 @@ class Axis(NamedTuple):
         """Whether the windows lie side by side, with no overlap and no gap."""
         return self.span == self.kernel and (self.stride == self.kernel or self.out == 1)
 
+    @property
+    def padded(self) -> int:
+        """The length with the padding."""
+        return self.before + self.size + self.after
+
+    def reach_of(self, windows: int) -> int:
+        """The `reach` of any number of windows."""
+        return (windows - 1) * self.stride + self.span
+
     def with_windows(self, out: int) -> "Axis":
         """The same axis, padded or cropped at its end to hold exactly `out` windows."""
-        return self._replace(after=(out - 1) * self.stride + self.span - self.before - self.size)
+        return self._replace(after=self.reach_of(out) - self.before - self.size)
 
 
 class Regions(NamedTuple):

@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar, cast
 
+from jaxconv._descriptions import SPELLINGS
 from jaxconv._errors import ArgumentError
 from jaxconv._help import document
 
@@ -14,13 +15,10 @@ _ALIASES = {"input": "x", "return_indices": "return_mask"}
 
 # An error raised deep down names an argument one way; the caller may know it by another.
 _SYNONYMS = {
+    **{name: [usual] for name, usual in SPELLINGS.items()},
+    **{usual: [name] for name, usual in SPELLINGS.items()},
     "x": ["input", "chunk"],
-    "return_mask": ["return_indices"],
-    "kernel_sizes": ["kernel_size"],
-    "output_sizes": ["output_size"],
-    "strides": ["stride"],
-    "paddings": ["padding"],
-    "dilations": ["dilation"],
+    "kernel_size": ["kernel_sizes", "weight"],
 }
 
 

@@ -18,7 +18,7 @@ from jaxconv._arguments import Array, Padding, Size
 from jaxconv._errors import BadValueError
 from jaxconv._functional import conv, conv_transpose
 from jaxconv._functional.convolve import Activation, Precision, checked_weight
-from jaxconv._functional.operands import Layout, array
+from jaxconv._functional.operands import Dims, array
 from jaxconv._geometry import Axis, ceil_div
 from jaxconv._keywords import public
 from jaxconv._ops.windows import pad_axes
@@ -55,6 +55,7 @@ def conv1d(
     ([[3.0, 6.0]], [[9.0, 7.0]])
     """
     time, length, axis = _parse(chunk, weight, stride, padding, dilation, data_format, False)
+    flush = parse.flag("flush", flush)
     # Where the stride skips cells, a window waits for them too, so that none need be skipped later.
     kept = max(axis.span - axis.stride, 0)
     if not flush and state is None:
@@ -63,20 +64,26 @@ def conv1d(
         expected = f"have a length that is a multiple of the stride ({axis.stride})"
         raise BadValueError("chunk", f"length {length}", expected + ", unless it is first or last")
 
-    signal = _joined(state, chunk, time, axis.before, range(kept, kept + axis.stride))
-    cells = signal.shape[time]
-    count = axis._replace(size=cells, before=0).out if flush else (cells - kept) // axis.stride
-    # With no window ready, one window of padding still gives the result's type and checks.
-    needed = (max(count, 1) - 1) * axis.stride + axis.span
+    signal = _joined(state, chunk, time, range(kept, kept + axis.stride))
+    axis = axis._replace(size=signal.shape[time], before=axis.before if state is None else 0)
+    count = max(axis.out if flush else (axis.before + axis.size - kept) // axis.stride, 0)
+    # With no input or no window ready, zeros still give the result's type and checks.
+    filled = axis._replace(size=max(axis.size, 1)).with_windows(max(count, 1))
     y = conv.conv1d(
-        pad_axes(signal, time, [(0, needed - cells)]),
-        *(weight, bias, stride, 0, dilation, groups, data_format),
+        pad_axes(signal, time, [(0, filled.size - axis.size)]),
+        weight,
+        bias,
+        stride=stride,
+        padding=(filled.before, max(filled.after, 0)),
+        dilation=dilation,
+        groups=groups,
+        data_format=data_format,
         activation=activation,
         precision=precision,
         lowering=lowering,
     )
-    rest = None if flush else _slice(signal, time, count * axis.stride, cells)
-    return _slice(y, time, 0, max(count, 0)), rest
+    rest = None if flush else pad_axes(signal, time, [(axis.before - count * axis.stride, 0)])
+    return jax.lax.slice_in_dim(y, 0, count, axis=time), rest
 
 
 @public
@@ -109,29 +116,38 @@ def conv1d_transpose(
     ([[1.0, 10.0]], [[102.0, 20.0, 200.0]])
     """
     time, length, axis = _parse(chunk, weight, stride, padding, dilation, data_format, True)
+    flush = parse.flag("flush", flush)
     window = parse.Window((axis.kernel,), (axis.stride,), (axis.dilation,), "valid")
     # How far the result ends past `stride` outputs for each input.
     tail = axis.span - axis.stride + parse.output_padding(output_padding, window)[0] - axis.after
     delay = max(-tail, 0)  # Outputs held back, in case the flush crops them.
-    kept = max(ceil_div(axis.span - axis.stride + delay, axis.stride), 1)
+    kept = max(ceil_div(max(axis.span - axis.stride, 0) + delay, axis.stride), 1)
     if not flush and state is None:
         _check_first(length, ceil_div(axis.before + delay, axis.stride))
 
-    signal = _joined(state, chunk, time, kept, range(kept, kept + 1))
-    cells = signal.shape[time]
-    start = kept * axis.stride + (axis.before if state is None else -delay)
-    stop = cells * axis.stride + (tail if flush else -delay)
+    signal = _joined(state, chunk, time, range(kept, kept + 1))
+    size = signal.shape[time]
+    start = axis.before if state is None else kept * axis.stride - delay
+    count = max(size * axis.stride + (tail if flush else -delay) - start, 0)
+    # With no output ready, the first cell still gives the result's type and checks.
+    start, stop = (start, start + count) if count else (0, 1)
     # Zeros at the end give the cells that lie past the last tap.
-    missing = max(stop - (cells - 1) * axis.stride - axis.span, 0)
+    inputs = max(size, ceil_div(stop - axis.span, axis.stride) + 1, 1)
     y = conv_transpose.conv1d_transpose(
-        pad_axes(signal, time, [(0, ceil_div(missing, axis.stride))]),
-        *(weight, bias, stride, 0, 0, groups, dilation, None, data_format),
+        pad_axes(signal, time, [(0, inputs - size)]),
+        weight,
+        bias,
+        stride=stride,
+        padding=(start, axis.reach_of(inputs) - stop),
+        groups=groups,
+        dilation=dilation,
+        data_format=data_format,
         activation=activation,
         precision=precision,
         lowering=lowering,
     )
-    rest = None if flush else _slice(signal, time, cells - kept, cells)
-    return _slice(y, time, min(start, stop), stop), rest
+    rest = None if flush else pad_axes(signal, time, [(kept - size, 0)])
+    return jax.lax.slice_in_dim(y, 0, count, axis=time), rest
 
 
 def _parse(
@@ -144,19 +160,18 @@ def _parse(
     transposed: bool,
 ) -> tuple[int, int, Axis]:
     """The position of the time axis, the chunk's length, and the window."""
-    layout = Layout.of(chunk, 1, form, allow_empty=True)
+    dims = Dims.of(chunk, 1, form, allow_empty=True)
     kernel = checked_weight(weight, 1).shape[2]
-    window = parse.conv_window(
-        kernel, stride, padding, dilation, 1, layout.channel_last, transposed
-    )
-    pads = conv_transpose.crops if transposed else parse.Window.pads
-    (axis,) = window.unpadded(layout.lengths)
-    choices = {pads(window, [n + 1])[0] for n in range(axis.stride)}
+    window = parse.conv_window(kernel, stride, padding, dilation, 1, dims.channel_last, transposed)
+    pads = window.crops if transposed else window.pads
+    (axis,) = window.unpadded(dims.lengths)
+    # A rule pads less and less as the length goes from 1 to the stride, and then repeats.
+    choices = {pads([n])[0] for n in (1, axis.stride)}
     if len(choices) > 1:
         expected = "not depend on the total length, which a stream does not know; give ints"
         raise BadValueError("padding", f"{padding!r} with stride {axis.stride}", expected)
     before, after = choices.pop()
-    time = chunk.ndim - 1 - layout.channel_last
+    time = chunk.ndim - 1 - dims.channel_last
     return time, axis.size, axis._replace(before=before, after=after)
 
 
@@ -167,16 +182,12 @@ def _check_first(length: int, least: int) -> None:
         )
 
 
-def _joined(state: Array | None, chunk: Array, time: int, zeros: int, lengths: range) -> jax.Array:
-    """The chunk behind the state, or behind `zeros` cells at the start."""
+def _joined(state: Array | None, chunk: Array, time: int, lengths: range) -> jax.Array:
+    """The chunk behind any state."""
     if state is None:
-        return pad_axes(jnp.asarray(chunk), time, [(zeros, 0)])
+        return jnp.asarray(chunk)
     shape = array("state", state).shape
     if not any(shape == (*chunk.shape[:time], n, *chunk.shape[time + 1 :]) for n in lengths):
         expected = "be None, or what the last call with these arguments returned"
         raise BadValueError("state", f"shape {shape} for a chunk of shape {chunk.shape}", expected)
     return jnp.concatenate([state, chunk], time)
-
-
-def _slice(x: jax.Array, time: int, start: int, stop: int) -> jax.Array:
-    return jax.lax.slice_in_dim(x, start, stop, axis=time)

@@ -4,35 +4,42 @@ import functools
 import inspect
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ParamSpec, TypeVar, cast
 
 import jax
 from jax.sharding import NamedSharding, PartitionSpec
 
-from jaxconv._arguments import freeze
+from jaxconv._arguments import check_array, freeze, types
+
+P = ParamSpec("P")
+Result = TypeVar("Result")
 
 
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Jit a function whose positional parameters are arrays and whose keyword-only ones are static.
+def compiled(function: Callable[P, Result]) -> Callable[P, Result]:
+    """Jit a function that takes arrays or None by position, and static arguments by keyword.
 
-    The result is called with keywords alone. Arguments are checked while tracing, so a warm call
-    pays for no parsing.
+    Arguments are checked while tracing, so a warm call pays for no parsing.
     """
     parameters = inspect.signature(function).parameters.values()
     arrays = [p.name for p in parameters if p.kind is not p.KEYWORD_ONLY]
-    statics = [p.name for p in parameters if p.kind is p.KEYWORD_ONLY]
 
-    @functools.wraps(function)
-    def on_mesh(*operands: Any, **options: Any) -> Any:
+    def on_mesh(statics: tuple[Any, Any, Any], *operands: Any) -> Any:
+        names, values, _ = statics
+        options: dict[str, Any] = dict(zip(names, values))
         return _with_automatic_axes(functools.partial(function, **options), *operands)
 
-    jitted = jax.jit(on_mesh, static_argnames=statics)
+    on_mesh.__name__ = on_mesh.__qualname__ = function.__name__  # For jaxprs and profiles.
+    jitted = jax.jit(on_mesh, static_argnums=0)
 
-    def call(**arguments: Any) -> Any:
-        operands = [arguments.pop(name) for name in arrays]
-        return jitted(*operands, **{name: freeze(name, v) for name, v in arguments.items()})
+    @functools.wraps(function)
+    def call(*operands: Any, **options: Any) -> Any:
+        for name, operand in zip(arrays, operands):
+            if operand is not None:
+                check_array(name, operand)  # Before jit complains in its own words.
+        values = tuple(map(freeze, options, options.values()))
+        return jitted((tuple(options), values, types(values)), *operands)
 
-    return call
+    return cast(Callable[P, Result], call)
 
 
 def _with_automatic_axes(function: Callable[..., Any], *operands: Any) -> Any:

@@ -1,15 +1,14 @@
 """Convolutions."""
 
 import jax
-import jax.numpy as jnp
 
 from jaxconv import _arguments as parse
 from jaxconv._arguments import Array, Padding, Size
 from jaxconv._engine.dispatch import compiled
 from jaxconv._errors import BadValueError
+from jaxconv._functional.compact import padded
 from jaxconv._functional.convolve import Activation, Precision, activated, checked_weight, convolve
-from jaxconv._functional.operands import Layout
-from jaxconv._geometry import Axis
+from jaxconv._functional.operands import Dims
 from jaxconv._keywords import public
 
 
@@ -31,14 +30,24 @@ def conv1d(
 ) -> jax.Array:
     """Convolve [N, C, L] with a weight [O, C/groups, k], giving [N, O, L'].
 
-    The arguments are those of `conv2d`. `padding="causal"` pads the start alone, so that no output
-    sees a later input.
-
     >>> x, weight = jnp.arange(1.0, 6.0).reshape(1, 5), jnp.ones((1, 1, 3))
     >>> jaxconv.conv1d(x, weight, padding="causal").tolist()
     [[1.0, 3.0, 6.0, 9.0, 12.0]]
     """
-    return _conv(**locals(), rank=1)
+    return activated(_conv, activation)(
+        x,
+        weight,
+        bias,
+        rank=1,
+        stride=stride,
+        padding=padding,
+        dilation=dilation,
+        groups=groups,
+        data_format=data_format,
+        padding_mode=padding_mode,
+        precision=precision,
+        lowering=lowering,
+    )
 
 
 @public
@@ -64,7 +73,20 @@ def conv2d(
     >>> jaxconv.conv2d(jnp.ones((2, 3, 8, 8)), jnp.ones((4, 3, 3, 3)), stride=2, padding=1).shape
     (2, 4, 4, 4)
     """
-    return _conv(**locals(), rank=2)
+    return activated(_conv, activation)(
+        x,
+        weight,
+        bias,
+        rank=2,
+        stride=stride,
+        padding=padding,
+        dilation=dilation,
+        groups=groups,
+        data_format=data_format,
+        padding_mode=padding_mode,
+        precision=precision,
+        lowering=lowering,
+    )
 
 
 @public
@@ -85,15 +107,25 @@ def conv3d(
 ) -> jax.Array:
     """Convolve [N, C, D, H, W] with a weight [O, C/groups, kD, kH, kW], giving [N, O, D', H', W'].
 
-    The arguments are those of `conv2d`.
-
     >>> jaxconv.conv3d(jnp.ones((2, 3, 4, 8, 8)), jnp.ones((5, 3, 1, 3, 3))).shape
     (2, 5, 4, 6, 6)
     """
-    return _conv(**locals(), rank=3)
+    return activated(_conv, activation)(
+        x,
+        weight,
+        bias,
+        rank=3,
+        stride=stride,
+        padding=padding,
+        dilation=dilation,
+        groups=groups,
+        data_format=data_format,
+        padding_mode=padding_mode,
+        precision=precision,
+        lowering=lowering,
+    )
 
 
-@activated
 @compiled
 def _conv(
     x: Array,
@@ -110,24 +142,18 @@ def _conv(
     precision: Precision,
     lowering: str | None,
 ) -> jax.Array:
-    layout = Layout.of(x, rank, data_format)
+    dims = Dims.of(x, rank, data_format)
     weight, groups = checked_weight(weight, rank), parse.count("groups", groups)
-    per_group = parse.channels_per_group("the input's channels", layout.channels, groups)
+    per_group = parse.channels_per_group("the input's channels", dims.channels, groups)
     parse.channels_per_group("the weight's filters", weight.shape[0], groups)
     if per_group != weight.shape[1]:
         channels = weight.shape[1] * groups
         expected = f"have {channels} channels, for weight {weight.shape} with groups={groups}"
         raise BadValueError("x", f"shape {x.shape} as {data_format}", expected)
-    window = parse.conv_window(
-        weight.shape[2:], stride, padding, dilation, rank, layout.channel_last
-    )
+    window = parse.conv_window(weight.shape[2:], stride, padding, dilation, rank, dims.channel_last)
     mode = parse.padding_mode(padding_mode, window.padding)
-    axes, x = window.over(layout.lengths), layout.enter(x)
+    axes, x = window.over(dims.lengths), dims.enter(x)
+    dims.check_result(weight.shape[0], [axis.out for axis in axes], window.growth)
     if mode != "zeros":
-        pads = window.pads(layout.lengths)
-        pads = ((0, 0), *pads, (0, 0)) if layout.channel_last else ((0, 0), (0, 0), *pads)
-        x = jnp.pad(x, pads, parse.PADDING_MODES[mode])
-        axes = tuple(
-            Axis(a.before + a.size + a.after, a.kernel, a.stride, a.dilation) for a in axes
-        )
-    return convolve("conv", layout, axes, groups, x, weight, bias, precision, lowering)
+        x, axes = padded(x, dims.first, axes, mode)
+    return convolve("conv", dims, axes, groups, x, weight, bias, precision, lowering)

@@ -1,17 +1,16 @@
 """Transposed convolutions."""
 
-from collections.abc import Sequence
-
 import jax
 
 from jaxconv import _arguments as parse
-from jaxconv._arguments import Array, Padding, Pairs, Size, Window
+from jaxconv._arguments import Array, Padding, Size
 from jaxconv._engine.dispatch import compiled
 from jaxconv._errors import BadValueError
 from jaxconv._functional.convolve import Activation, Precision, activated, checked_weight, convolve
-from jaxconv._functional.operands import Layout
+from jaxconv._functional.operands import Dims
 from jaxconv._geometry import is_static
 from jaxconv._keywords import public
+from jaxconv._limits import check_lengths
 
 
 @public
@@ -33,12 +32,26 @@ def conv1d_transpose(
 ) -> jax.Array:
     """Upsample [N, C, L] with a weight [C, O/groups, k], giving [N, O, L'].
 
-    The arguments are those of `conv2d_transpose`, but `groups` comes before `dilation`.
+    Unlike `conv2d_transpose`, it takes `groups` before `dilation`.
 
     >>> jaxconv.conv1d_transpose(jnp.array([[1, 2]]), jnp.array([[[1, 10]]]), stride=2).tolist()
     [[1.0, 10.0, 2.0, 20.0]]
     """
-    return _conv_transpose(**locals(), rank=1)
+    return activated(_conv_transpose, activation)(
+        x,
+        weight,
+        bias,
+        rank=1,
+        stride=stride,
+        padding=padding,
+        output_padding=output_padding,
+        groups=groups,
+        dilation=dilation,
+        output_size=output_size,
+        data_format=data_format,
+        precision=precision,
+        lowering=lowering,
+    )
 
 
 @public
@@ -60,14 +73,27 @@ def conv2d_transpose(
 ) -> jax.Array:
     """Upsample [N, C, H, W] with a weight [C, O/groups, kH, kW], giving [N, O, H', W'].
 
-    This is the input gradient of `conv2d`. Each axis's base length is
-    `(n - 1) * stride + dilation * (k - 1) + 1 - before - after`.
+    This is the input gradient of `conv2d`.
 
     >>> x, weight = jnp.ones((2, 3, 8, 8)), jnp.ones((3, 5, 4, 4))
     >>> jaxconv.conv2d_transpose(x, weight, stride=2, padding=1).shape
     (2, 5, 16, 16)
     """
-    return _conv_transpose(**locals(), rank=2)
+    return activated(_conv_transpose, activation)(
+        x,
+        weight,
+        bias,
+        rank=2,
+        stride=stride,
+        padding=padding,
+        output_padding=output_padding,
+        dilation=dilation,
+        groups=groups,
+        output_size=output_size,
+        data_format=data_format,
+        precision=precision,
+        lowering=lowering,
+    )
 
 
 @public
@@ -89,24 +115,29 @@ def conv3d_transpose(
 ) -> jax.Array:
     """Upsample [N, C, D, H, W] with a weight [C, O/groups, kD, kH, kW], giving [N, O, D', H', W'].
 
-    The arguments are those of `conv2d_transpose`, but `groups` comes before `dilation`.
+    Unlike `conv2d_transpose`, it takes `groups` before `dilation`.
 
     >>> x, weight = jnp.ones((1, 3, 4, 4, 4)), jnp.ones((3, 5, 2, 2, 2))
     >>> jaxconv.conv3d_transpose(x, weight, stride=2).shape
     (1, 5, 8, 8, 8)
     """
-    return _conv_transpose(**locals(), rank=3)
+    return activated(_conv_transpose, activation)(
+        x,
+        weight,
+        bias,
+        rank=3,
+        stride=stride,
+        padding=padding,
+        output_padding=output_padding,
+        groups=groups,
+        dilation=dilation,
+        output_size=output_size,
+        data_format=data_format,
+        precision=precision,
+        lowering=lowering,
+    )
 
 
-def crops(window: Window, lengths: Sequence[int]) -> Pairs:
-    """The cells that a transposed convolution's padding takes from each end of each axis."""
-    if window.padding not in ("same_upper", "same_lower"):
-        return window.pads(lengths)
-    totals = [axis.span - axis.stride for axis in window.unpadded(lengths)]
-    return tuple(window.split(total) if total >= 0 else (0, total) for total in totals)
-
-
-@activated
 @compiled
 def _conv_transpose(
     x: Array,
@@ -124,34 +155,36 @@ def _conv_transpose(
     precision: Precision,
     lowering: str | None,
 ) -> jax.Array:
-    layout = Layout.of(x, rank, data_format)
+    dims = Dims.of(x, rank, data_format)
     weight, groups = checked_weight(weight, rank), parse.count("groups", groups)
-    parse.channels_per_group("the input's channels", layout.channels, groups)
-    if layout.channels != weight.shape[0]:
+    parse.channels_per_group("the input's channels", dims.channels, groups)
+    if dims.channels != weight.shape[0]:
         expected = f"have {weight.shape[0]} channels, for weight {weight.shape}"
         raise BadValueError("x", f"shape {x.shape} as {data_format}", expected)
     window = parse.conv_window(
-        weight.shape[2:], stride, padding, dilation, rank, layout.channel_last, transposed=True
+        weight.shape[2:], stride, padding, dilation, rank, dims.channel_last, transposed=True
     )
     extra = parse.output_padding(output_padding, window)
-    pads, unpadded = crops(window, layout.lengths), window.unpadded(layout.lengths)
-    base = tuple((a.size - 1) * a.stride + a.span - sum(pad) for a, pad in zip(unpadded, pads))
+    axes = window.under(dims.lengths)
+    base = tuple(axis.size for axis in axes)
     if output_size is not None:
         if any(extra):
             raise BadValueError("output_padding", extra, "be 0 when output_size is given")
-        wanted = parse.spatial_part(output_size, rank, layout.channel_last)
+        wanted = parse.spatial_part(output_size, rank, dims.channel_last)
         extra = tuple(size - least for size, least in zip(wanted, base))
-        if any(is_static(cells) and not 0 <= cells < s for cells, s in zip(extra, window.stride)):
+        if any(is_static(n) and not 0 <= n < s for n, s in zip(extra, window.stride)):
             most = tuple(least + s - 1 for least, s in zip(base, window.stride))
             raise BadValueError("output_size", wanted, f"be from {base} to {most}")
-    sizes = tuple(least + cells for least, cells in zip(base, extra))
+    sizes = tuple(least + n for least, n in zip(base, extra))
     if any(is_static(size) and size < 1 for size in sizes):
         raise BadValueError("padding", f"{padding}, for output size {sizes}", "leave some output")
+    check_lengths(sizes, window.transposed_growth)
+    dims.check_result(weight.shape[1] * groups, sizes, window.transposed_growth)
 
     # The forward convolution that would map the result back onto x.
     axes = tuple(
-        axis._replace(size=size, before=before, after=after - cells // axis.stride * axis.stride)
-        for axis, size, (before, after), cells in zip(unpadded, sizes, pads, extra)
+        axis._replace(size=size, after=axis.after - n // axis.stride * axis.stride)
+        for axis, size, n in zip(axes, sizes, extra)
     )
-    x = layout.enter(x)
-    return convolve("conv_transpose", layout, axes, groups, x, weight, bias, precision, lowering)
+    x = dims.enter(x)
+    return convolve("conv_transpose", dims, axes, groups, x, weight, bias, precision, lowering)

@@ -1,18 +1,19 @@
 """The steps that forward and transposed convolutions share."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ParamSpec
 
 import jax
 import jax.numpy as jnp
 
-from jaxconv._engine.primitive import apply
 from jaxconv._errors import BadTypeError, BadValueError
-from jaxconv._functional.operands import Layout, array, inexact
+from jaxconv._functional.compact import apply_compactly
+from jaxconv._functional.operands import Dims, array, inexact
 from jaxconv._geometry import Axis
 from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.op import accumulator
 
+P = ParamSpec("P")
 Activation = Callable[[jax.Array], jax.Array] | None
 Precision = jax.lax.PrecisionLike
 
@@ -48,20 +49,19 @@ def check_activation(activation: Activation) -> None:
         raise BadTypeError("activation", repr(activation), "be a callable such as jax.nn.relu")
 
 
-def activated(convolution: Callable[..., jax.Array]) -> Callable[..., jax.Array]:
+def activated(
+    convolution: Callable[P, jax.Array], activation: Activation
+) -> Callable[P, jax.Array]:
     """Add `activation`, outside the compiled function: a fresh lambda must not recompile it."""
-
-    def call(*, activation: Activation, **arguments: Any) -> jax.Array:
-        check_activation(activation)
-        y = convolution(**arguments)
-        return y if activation is None else activation(y)
-
-    return call
+    check_activation(activation)
+    if activation is None:
+        return convolution
+    return lambda *operands, **options: activation(convolution(*operands, **options))
 
 
 def convolve(
     role: str,
-    layout: Layout,
+    dims: Dims,
     axes: tuple[Axis, ...],
     groups: int,
     x: jax.Array,
@@ -75,12 +75,12 @@ def convolve(
     promoted = jnp.result_type(*operands)
     precisions = checked_precision(precision)
     op = Conv(
-        batch=layout.batch,
+        batch=dims.batch,
         channels=weight.shape[1] * groups,
         filters=weight.shape[0],
         groups=groups,
         axes=axes,
-        channel_last=layout.channel_last,
+        channel_last=dims.channel_last,
         dtype=inexact(promoted),
         precision=precisions,
         lowering=lowering,
@@ -89,9 +89,9 @@ def convolve(
     if bias is not None and bias.shape != (outputs,):
         raise BadValueError("bias", f"shape {bias.shape}", f"have shape ({outputs},)")
 
-    y = apply(op, role, x.astype(op.dtype), weight.astype(op.dtype))
+    y = apply_compactly(op, role, x.astype(op.dtype), weight.astype(op.dtype))
     if bias is not None:
         wide = accumulator(op.dtype)  # So that the bias's gradient is summed in float32.
         bias = jnp.asarray(bias).astype(wide).reshape(op.arrange(1, outputs, [1] * len(axes)))
         y = (y.astype(wide) + bias).astype(op.dtype)
-    return layout.leave(y)
+    return dims.leave(y)

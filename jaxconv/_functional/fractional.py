@@ -1,8 +1,11 @@
 """Fractional pools: windows placed at random, for a stride that need not be whole."""
 
+# A mask's second overload has a default only so that the flag may come by position.
+# pyright: reportOverlappingOverload=false
+
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal, overload
 
 import jax
 import jax.core
@@ -12,15 +15,45 @@ import numpy as np
 from jaxconv import _arguments as parse
 from jaxconv._arguments import Array, OutputSize, Size
 from jaxconv._engine.dispatch import compiled
-from jaxconv._errors import BadValueError
-from jaxconv._functional.fractional_windows import known_bounds, traced_bounds, traced_regions
-from jaxconv._functional.operands import Layout, array
+from jaxconv._errors import BadTypeError, BadValueError
+from jaxconv._functional.fractional_windows import (
+    known_bounds,
+    torch_bounds,
+    torch_regions,
+    traced_bounds,
+    traced_regions,
+)
+from jaxconv._functional.operands import Dims, array, inexact
 from jaxconv._functional.reduce import Pooled, Pooling, check_static, regions
 from jaxconv._geometry import Regions
 from jaxconv._keywords import public
 from jaxconv._ops.op import accumulator
 
 
+@overload
+def fractional_max_pool2d(
+    x: Array,
+    output_size: OutputSize,
+    kernel_size: Size | None = None,
+    random_u: float | Array | None = None,
+    return_mask: Literal[False] = ...,
+    *,
+    key: Array | None = None,
+    data_format: str = "NCHW",
+    lowering: str | None = None,
+) -> jax.Array: ...
+@overload
+def fractional_max_pool2d(
+    x: Array,
+    output_size: OutputSize,
+    kernel_size: Size | None = None,
+    random_u: float | Array | None = None,
+    return_mask: Literal[True] = ...,
+    *,
+    key: Array | None = None,
+    data_format: str = "NCHW",
+    lowering: str | None = None,
+) -> tuple[jax.Array, jax.Array]: ...
 @public
 def fractional_max_pool2d(
     x: Array,
@@ -39,9 +72,44 @@ def fractional_max_pool2d(
     >>> jaxconv.fractional_max_pool2d(x, (1, 4), random_u=0.8).tolist()
     [[[2, 4, 6, 8]]]
     """
-    return _fractional_pool(**locals(), rank=2, average=False)
+    return _fractional_pool(
+        x,
+        rank=2,
+        average=False,
+        output_size=output_size,
+        kernel_size=kernel_size,
+        random_u=random_u,
+        return_mask=return_mask,
+        key=key,
+        data_format=data_format,
+        lowering=lowering,
+    )
 
 
+@overload
+def fractional_max_pool3d(
+    x: Array,
+    output_size: OutputSize,
+    kernel_size: Size | None = None,
+    random_u: float | Array | None = None,
+    return_mask: Literal[False] = ...,
+    *,
+    key: Array | None = None,
+    data_format: str = "NCDHW",
+    lowering: str | None = None,
+) -> jax.Array: ...
+@overload
+def fractional_max_pool3d(
+    x: Array,
+    output_size: OutputSize,
+    kernel_size: Size | None = None,
+    random_u: float | Array | None = None,
+    return_mask: Literal[True] = ...,
+    *,
+    key: Array | None = None,
+    data_format: str = "NCDHW",
+    lowering: str | None = None,
+) -> tuple[jax.Array, jax.Array]: ...
 @public
 def fractional_max_pool3d(
     x: Array,
@@ -59,7 +127,18 @@ def fractional_max_pool3d(
     >>> jaxconv.fractional_max_pool3d(jnp.ones((2, 3, 7, 7, 7)), 5, key=jax.random.key(0)).shape
     (2, 3, 5, 5, 5)
     """
-    return _fractional_pool(**locals(), rank=3, average=False)
+    return _fractional_pool(
+        x,
+        rank=3,
+        average=False,
+        output_size=output_size,
+        kernel_size=kernel_size,
+        random_u=random_u,
+        return_mask=return_mask,
+        key=key,
+        data_format=data_format,
+        lowering=lowering,
+    )
 
 
 @public
@@ -79,7 +158,18 @@ def fractional_avg_pool2d(
     >>> jaxconv.fractional_avg_pool2d(x, (1, 4), random_u=0.8).tolist()
     [[[1.0, 3.5, 5.5, 7.5]]]
     """
-    return _fractional_pool(**locals(), rank=2, average=True, return_mask=False)
+    return _fractional_pool(
+        x,
+        rank=2,
+        average=True,
+        return_mask=False,
+        output_size=output_size,
+        kernel_size=kernel_size,
+        random_u=random_u,
+        key=key,
+        data_format=data_format,
+        lowering=lowering,
+    )
 
 
 @public
@@ -98,16 +188,32 @@ def fractional_avg_pool3d(
     >>> jaxconv.fractional_avg_pool3d(jnp.ones((2, 3, 7, 7, 7)), 5, random_u=0.5).shape
     (2, 3, 5, 5, 5)
     """
-    return _fractional_pool(**locals(), rank=3, average=True, return_mask=False)
+    return _fractional_pool(
+        x,
+        rank=3,
+        average=True,
+        return_mask=False,
+        output_size=output_size,
+        kernel_size=kernel_size,
+        random_u=random_u,
+        key=key,
+        data_format=data_format,
+        lowering=lowering,
+    )
 
 
 def _fractional_pool(
     x: Array,
+    *,
+    rank: int,
+    average: bool,
     output_size: OutputSize,
     kernel_size: Size | None,
     random_u: Any,
+    return_mask: bool,
     key: Array | None,
-    **options: Any,
+    data_format: str,
+    lowering: str | None,
 ) -> Pooled:
     parse.exactly_one(random_u=random_u, key=key)
     sizes = parse.freeze("output_size", output_size), parse.freeze("kernel_size", kernel_size)
@@ -115,32 +221,51 @@ def _fractional_pool(
         u = parse.random_u(random_u)
         if not isinstance(random_u, jax.Array):
             # The bounds enter as arrays, so that a new float does not mean a new compilation.
-            layout = Layout.of(x, options["rank"], options["data_format"])
-            axes, bounds = _known_windows(layout, *sizes, u)
-            return _pool_known(x=x, bounds=bounds, axes=axes, **options)
-    return _pool_traced(x=x, u=random_u, key=key, sizes=sizes, **options)
+            dims = Dims.of(x, rank, data_format)
+            axes, bounds = _known_windows(dims, sizes, parse.types(sizes), u)
+            return _pool_known(
+                x,
+                bounds,
+                axes=axes,
+                rank=rank,
+                data_format=data_format,
+                average=average,
+                return_mask=return_mask,
+                lowering=lowering,
+            )
+    return _pool_traced(
+        x,
+        random_u,
+        parse.optional_key(key),
+        sizes=sizes,
+        rank=rank,
+        data_format=data_format,
+        average=average,
+        return_mask=return_mask,
+        lowering=lowering,
+    )
 
 
-def _geometry(layout: Layout, output_size: Any, kernel_size: Any) -> list[tuple[int, int, Any]]:
+def _geometry(dims: Dims, output_size: Any, kernel_size: Any) -> list[tuple[int, int, Any]]:
     """Each axis's length, output length and kernel."""
-    check_static(layout)
-    rank, outs = len(layout.lengths), parse.output_sizes(output_size, layout.lengths)
+    check_static(dims)
+    rank, outs = len(dims.lengths), parse.output_sizes(output_size, dims.lengths)
     kernels = (
         [None] * rank if kernel_size is None else parse.sizes("kernel_size", kernel_size, rank)
     )
-    limits = tuple(n - (k or 1) + 1 for n, k in zip(layout.lengths, kernels))
+    limits = tuple(n - (k or 1) + 1 for n, k in zip(dims.lengths, kernels))
     if outs == limits or any(out > limit for out, limit in zip(outs, limits)):
         expected = f"be at most n - kernel_size + 1 = {limits}, and below it on some axis"
         raise BadValueError("output_size", outs, expected)
-    return list(zip(layout.lengths, outs, kernels))
+    return list(zip(dims.lengths, outs, kernels))
 
 
 @functools.lru_cache(maxsize=256)
 def _known_windows(
-    layout: Layout, output_size: Any, kernel_size: Any, u: float
+    dims: Dims, sizes: tuple[Any, Any], _types: Any, u: float
 ) -> tuple[tuple[Regions, ...], np.ndarray]:
-    bounds = [known_bounds(*axis, u) for axis in _geometry(layout, output_size, kernel_size)]
-    return tuple(map(regions, layout.lengths, bounds)), np.concatenate(bounds)
+    bounds = [known_bounds(*axis, u) for axis in _geometry(dims, *sizes)]
+    return tuple(map(regions, dims.lengths, bounds)), np.concatenate(bounds)
 
 
 @compiled
@@ -157,14 +282,14 @@ def _pool_known(
 ) -> Pooled:
     windows = [Regions(*axis) for axis in axes]
     tables = jnp.split(bounds, np.cumsum([axis.out for axis in windows[:-1]]))
-    pooling = Pooling(Layout.of(x, rank, data_format), windows, lowering, tables)
+    pooling = Pooling(Dims.of(x, rank, data_format), windows, lowering, tables)
     return _reduce(pooling, x, average, return_mask)
 
 
 @compiled
 def _pool_traced(
     x: Array,
-    u: Any,
+    random_u: Any,
     key: Any,
     *,
     sizes: tuple[Any, Any],
@@ -174,21 +299,20 @@ def _pool_traced(
     return_mask: bool,
     lowering: str | None,
 ) -> Pooled:
-    layout = Layout.of(x, rank, data_format)
-    geometry = _geometry(layout, *sizes)
-    if u is None:
-        u = _draw(key, ())
-    elif u.size != 1:
+    dims = Dims.of(x, rank, data_format)
+    geometry = _geometry(dims, *sizes)
+    u = _draw(key, ()) if random_u is None else _checked_samples("random_u", random_u)
+    if u.size != 1:
         raise BadValueError("random_u", f"shape {u.shape}", "be one number; use vmap for several")
-    bounds = [traced_bounds(*axis, _as_samples(u).reshape(())) for axis in geometry]
-    pooling = Pooling(layout, [traced_regions(*axis) for axis in geometry], lowering, bounds)
+    bounds = [traced_bounds(*axis, u.reshape(())) for axis in geometry]
+    pooling = Pooling(dims, [traced_regions(*axis) for axis in geometry], lowering, bounds)
     return _reduce(pooling, x, average, return_mask)
 
 
 @compiled
 def max_pool_per_plane(
     x: Array,
-    samples: Any,
+    _random_samples: Array | None,
     key: Any,
     *,
     rank: int,
@@ -200,44 +324,45 @@ def max_pool_per_plane(
     lowering: str | None,
 ) -> Pooled:
     """PyTorch's fractional max pool, where each sample, channel and axis has its own u."""
-    layout = Layout.of(x, rank, data_format)
-    check_static(layout)
-    parse.exactly_one(_random_samples=samples, key=key)
+    dims = Dims.of(x, rank, data_format)
+    check_static(dims)
+    parse.exactly_one(_random_samples=_random_samples, key=key)
     parse.exactly_one(output_size=output_size, output_ratio=output_ratio)
     if output_size is None:
         ratios = parse.ratios(output_ratio, rank)
-        output_size = [int(n * ratio) for n, ratio in zip(layout.lengths, ratios)]
+        output_size = [int(n * ratio) for n, ratio in zip(dims.lengths, ratios)]
     outs, kernels = (
         parse.sizes("output_size", output_size, rank),
         parse.sizes("kernel_size", kernel_size, rank),
     )
     # PyTorch's 3-d kernel has the stricter limit.
-    limits = tuple(n - k + (rank == 2) for n, k in zip(layout.lengths, kernels))
+    limits = tuple(n - k + (rank == 2) for n, k in zip(dims.lengths, kernels))
     if any(out > limit for out, limit in zip(outs, limits)):
         raise BadValueError("output_size", outs, f"be at most {limits}, for kernel {kernels}")
 
-    shape = (layout.batch, layout.channels, rank)
-    samples = _draw(key, shape) if samples is None else array("_random_samples", samples)
+    shape = (dims.batch, dims.channels, rank)
+    if _random_samples is None:
+        samples = _draw(key, shape)
+    else:
+        samples = _checked_samples("_random_samples", _random_samples)
     if samples.shape != shape:
         raise BadValueError("_random_samples", f"shape {samples.shape}", f"have shape {shape}")
-    samples = _as_samples(samples[..., ::-1] if rank == 2 else samples)  # 2-d lists W first.
-    geometry = list(zip(layout.lengths, outs, kernels))
-    bounds = [
-        traced_bounds(n, out, k, samples[..., i])
-        + (n - k if out == 1 else 0)  # Last starts at n-k.
-        for i, (n, out, k) in enumerate(geometry)
-    ]
-    pooling = Pooling(layout, [traced_regions(*axis) for axis in geometry], lowering, bounds)
+    samples = samples[..., ::-1] if rank == 2 else samples  # 2-d lists W first.
+    geometry = list(zip(dims.lengths, outs, kernels))
+    bounds = [torch_bounds(*axis, samples[..., i]) for i, axis in enumerate(geometry)]
+    pooling = Pooling(dims, [torch_regions(*axis) for axis in geometry], lowering, bounds)
     return _reduce(pooling, x, False, return_mask)
 
 
 def _draw(key: Any, shape: tuple[int, ...]) -> jax.Array:
-    return jax.random.uniform(parse.key(key), shape, jnp.float32)
+    return jax.random.uniform(key, shape, jnp.float32)
 
 
-def _as_samples(u: Any) -> jax.Array:
-    u = jax.lax.stop_gradient(jnp.asarray(u))
-    return u.astype(accumulator(u.dtype))
+def _checked_samples(name: str, value: Any) -> jax.Array:
+    u = jax.lax.stop_gradient(array(name, value))
+    if jnp.issubdtype(u.dtype, jnp.complexfloating):
+        raise BadTypeError(name, f"dtype {u.dtype}", "be real")
+    return u.astype(accumulator(inexact(u.dtype)))
 
 
 def _reduce(pooling: Pooling, x: Array, average: bool, return_mask: bool) -> Pooled:

@@ -5,6 +5,8 @@ a given kernel have `a = (n - k) / (out - 1)` and `v = u`; disjoint ones have `a
 `v` scaled so that every window is `n // out` cells wide, or one more.
 """
 
+import math
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -35,7 +37,8 @@ def traced_bounds(n: int, out: int, kernel: int | None, u: jax.Array) -> jax.Arr
     shift = jnp.clip(jnp.floor(u * choices).astype(jnp.int32), 0, choices - 1) % denominator
     steps = np.arange(out + (kernel is None), dtype=np.int64)
     whole, rest = (part.astype(np.int32) for part in np.divmod(steps * numerator, denominator))
-    edges = whole + (shift[..., None] >= denominator - rest)
+    whole, rest = (np.expand_dims(part, tuple(range(u.ndim))) for part in (whole, rest))
+    edges = whole + (shift[..., None] >= denominator - rest).astype(jnp.int32)
     starts, stops = (edges[..., :-1], edges[..., 1:]) if kernel is None else (edges, edges + kernel)
     return jnp.stack([starts, stops], -1)
 
@@ -46,3 +49,21 @@ def traced_regions(n: int, out: int, kernel: int | None) -> Regions:
         return Regions(n, ceil_div(n, out), out, overlap=1)
     overlap = 1 if out == 1 else min(ceil_div(kernel * (out - 1), n - kernel), out)
     return Regions(n, kernel, out, overlap)
+
+
+def torch_bounds(n: int, out: int, kernel: int, u: jax.Array) -> jax.Array:
+    """PyTorch's [*u.shape, out, 2] bounds. They round as its do, in the dtype of `u`."""
+    number, last = u.dtype.type, n - kernel
+    step = number(last) / number(max(out - 1, 1))
+    u = jnp.clip(jnp.nan_to_num(u), 0, 1)[..., None]
+    i = jax.lax.broadcasted_iota(jnp.int32, (*u.shape[:-1], out), u.ndim - 1)
+    starts = ((i.astype(u.dtype) + u) * step).astype(jnp.uint32) - (u * step).astype(jnp.uint32)
+    starts = jnp.where(i == out - 1, last, jnp.minimum(starts, last).astype(jnp.int32))
+    return jnp.stack([starts, starts + kernel], -1)
+
+
+def torch_regions(n: int, out: int, kernel: int) -> Regions:
+    """Geometry that holds for `torch_bounds` of every u."""
+    rounding = n * 2.0**-20  # More than float32 can bring two starts closer by.
+    overlap = math.ceil((kernel + rounding) * (out - 1) / max(n - kernel, 1))
+    return Regions(n, kernel, out, min(max(overlap, 1), out))

@@ -1,23 +1,27 @@
 """Checks on the arrays that users pass, and the optional batch axis."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxconv._arguments import is_channel_last
+from jaxconv._arguments import check_array, is_channel_last
 from jaxconv._errors import BadTypeError, BadValueError
 from jaxconv._geometry import is_static
+from jaxconv._limits import check_cells, check_lengths
 
 
-def check_array(name: str, value: Any) -> None:
-    if not isinstance(value, jax.Array | np.ndarray):
-        raise BadTypeError(name, type(value).__name__, "be a JAX or NumPy array")
+def check_operand(name: str, value: Any) -> None:
+    check_array(name, value)
+    if not isinstance(value.dtype, np.dtype):
+        raise BadTypeError(name, f"dtype {value.dtype}", "hold numbers")
+    check_cells(value.shape, {name: value.shape})
 
 
 def array(name: str, value: Any) -> jax.Array:
-    check_array(name, value)
+    check_operand(name, value)
     return jnp.asarray(value)
 
 
@@ -28,7 +32,7 @@ def inexact(dtype: Any) -> np.dtype:
     return np.dtype(np.float64 if np.dtype(dtype).itemsize == 8 else np.float32)
 
 
-class Layout(NamedTuple):
+class Dims(NamedTuple):
     """What an input's shape and `data_format` say about it."""
 
     batched: bool
@@ -38,9 +42,9 @@ class Layout(NamedTuple):
     lengths: tuple[int, ...]
 
     @classmethod
-    def of(cls, x: Any, rank: int, data_format: str, allow_empty: bool = False) -> "Layout":
+    def of(cls, x: Any, rank: int, data_format: str, allow_empty: bool = False) -> "Dims":
         channel_last = is_channel_last(data_format, rank)
-        check_array("x", x)
+        check_operand("x", x)
         if x.ndim not in (rank + 1, rank + 2):
             expected = f"have {rank + 2} axes, or {rank + 1} without a batch"
             raise BadValueError("x", f"shape {x.shape}", expected)
@@ -49,12 +53,21 @@ class Layout(NamedTuple):
         channels = rest.pop(-1 if channel_last else 0)
         if not allow_empty and any(is_static(n) and n == 0 for n in rest):
             raise BadValueError("x", f"shape {x.shape}", "have no empty spatial axis")
+        check_lengths(rest, {"x": x.shape})
         return cls(batched, channel_last, batch, channels, tuple(rest))
 
     @property
     def fields(self) -> dict[str, Any]:
-        """The part of an `Op` that the layout settles."""
+        """The part of an `Op` that these settle."""
         return {"batch": self.batch, "channels": self.channels, "channel_last": self.channel_last}
+
+    @property
+    def first(self) -> int:
+        """The position of the first spatial axis, once there is a batch axis."""
+        return 1 if self.channel_last else 2
+
+    def check_result(self, channels: int, lengths: Sequence[int], causes: dict[str, Any]) -> None:
+        check_cells((self.batch, channels, *lengths), causes | {"x": self.lengths})
 
     def enter(self, x: Any) -> jax.Array:
         return jnp.asarray(x if self.batched else x[None])

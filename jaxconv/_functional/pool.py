@@ -1,23 +1,55 @@
-"""Max, average and power pools over regular windows."""
+"""Max, average and power pools over regular windows.
+
+compat calls the N-d functions with `as_torch`. A kernel may then pass the padded input only under
+`ceil_mode`, and a power pool scales a partial window's sum up to a whole one.
+"""
+
+# A mask's second overload has a default only so that the flag may come by position.
+# pyright: reportOverlappingOverload=false
 
 import math
+from typing import Literal, overload
 
 import jax
 import jax.core
 import jax.numpy as jnp
-import numpy as np
 
 from jaxconv import _arguments as parse
-from jaxconv._arguments import Array, Padding, Size, Window
+from jaxconv._arguments import Array, Padding, Size
 from jaxconv._engine.dispatch import compiled
-from jaxconv._errors import BadValueError
-from jaxconv._functional.operands import Layout, inexact
-from jaxconv._functional.reduce import Pooled, Pooling, check_real
-from jaxconv._geometry import Axis, ceil_div, is_static
+from jaxconv._functional.operands import Dims, inexact
+from jaxconv._functional.pool_windows import counts, pooling_over, regular_axes
+from jaxconv._functional.reduce import Pooled, check_real
 from jaxconv._keywords import public
 from jaxconv._ops.op import accumulator
 
 
+@overload
+def max_pool1d(
+    x: Array,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Padding = 0,
+    return_mask: Literal[False] = ...,
+    ceil_mode: bool = False,
+    *,
+    data_format: str = "NCL",
+    dilation: Size = 1,
+    lowering: str | None = None,
+) -> jax.Array: ...
+@overload
+def max_pool1d(
+    x: Array,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Padding = 0,
+    return_mask: Literal[True] = ...,
+    ceil_mode: bool = False,
+    *,
+    data_format: str = "NCL",
+    dilation: Size = 1,
+    lowering: str | None = None,
+) -> tuple[jax.Array, jax.Array]: ...
 @public
 def max_pool1d(
     x: Array,
@@ -37,9 +69,46 @@ def max_pool1d(
     >>> values.tolist(), mask.tolist()
     ([[3, 2]], [[1, 2]])
     """
-    return _max_pool(**locals(), rank=1)
+    return max_pool(
+        x,
+        rank=1,
+        kernel_size=kernel_size,
+        stride=stride,
+        padding=padding,
+        return_mask=return_mask,
+        ceil_mode=ceil_mode,
+        data_format=data_format,
+        dilation=dilation,
+        lowering=lowering,
+    )
 
 
+@overload
+def max_pool2d(
+    x: Array,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Padding = 0,
+    return_mask: Literal[False] = ...,
+    ceil_mode: bool = False,
+    data_format: str = "NCHW",
+    *,
+    dilation: Size = 1,
+    lowering: str | None = None,
+) -> jax.Array: ...
+@overload
+def max_pool2d(
+    x: Array,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Padding = 0,
+    return_mask: Literal[True] = ...,
+    ceil_mode: bool = False,
+    data_format: str = "NCHW",
+    *,
+    dilation: Size = 1,
+    lowering: str | None = None,
+) -> tuple[jax.Array, jax.Array]: ...
 @public
 def max_pool2d(
     x: Array,
@@ -61,9 +130,46 @@ def max_pool2d(
     >>> jaxconv.max_pool2d(jnp.ones((2, 3, 8, 8)), 3, stride=2, padding=1).shape
     (2, 3, 4, 4)
     """
-    return _max_pool(**locals(), rank=2)
+    return max_pool(
+        x,
+        rank=2,
+        kernel_size=kernel_size,
+        stride=stride,
+        padding=padding,
+        return_mask=return_mask,
+        ceil_mode=ceil_mode,
+        data_format=data_format,
+        dilation=dilation,
+        lowering=lowering,
+    )
 
 
+@overload
+def max_pool3d(
+    x: Array,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Padding = 0,
+    return_mask: Literal[False] = ...,
+    ceil_mode: bool = False,
+    data_format: str = "NCDHW",
+    *,
+    dilation: Size = 1,
+    lowering: str | None = None,
+) -> jax.Array: ...
+@overload
+def max_pool3d(
+    x: Array,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Padding = 0,
+    return_mask: Literal[True] = ...,
+    ceil_mode: bool = False,
+    data_format: str = "NCDHW",
+    *,
+    dilation: Size = 1,
+    lowering: str | None = None,
+) -> tuple[jax.Array, jax.Array]: ...
 @public
 def max_pool3d(
     x: Array,
@@ -84,7 +190,18 @@ def max_pool3d(
     >>> jaxconv.max_pool3d(jnp.ones((2, 3, 4, 8, 8)), (1, 2, 2)).shape
     (2, 3, 4, 4, 4)
     """
-    return _max_pool(**locals(), rank=3)
+    return max_pool(
+        x,
+        rank=3,
+        kernel_size=kernel_size,
+        stride=stride,
+        padding=padding,
+        return_mask=return_mask,
+        ceil_mode=ceil_mode,
+        data_format=data_format,
+        dilation=dilation,
+        lowering=lowering,
+    )
 
 
 @public
@@ -101,12 +218,23 @@ def avg_pool1d(
 ) -> jax.Array:
     """Average each window of [N, C, L], giving [N, C, L'].
 
-    The arguments are those of `avg_pool2d`, but `exclusive` comes before `ceil_mode`.
+    Unlike `avg_pool2d`, it takes `exclusive` before `ceil_mode`.
 
     >>> jaxconv.avg_pool1d(jnp.array([[1, 2, 3]]), 3, stride=1, padding=1).tolist()
     [[1.5, 2.0, 2.5]]
     """
-    return _avg_pool(**locals(), divisor_override=None, rank=1)
+    return avg_pool(
+        x,
+        divisor_override=None,
+        rank=1,
+        kernel_size=kernel_size,
+        stride=stride,
+        padding=padding,
+        exclusive=exclusive,
+        ceil_mode=ceil_mode,
+        data_format=data_format,
+        lowering=lowering,
+    )
 
 
 @public
@@ -127,7 +255,18 @@ def avg_pool2d(
     >>> jaxconv.avg_pool2d(jnp.ones((2, 3, 8, 8)), 2).shape
     (2, 3, 4, 4)
     """
-    return _avg_pool(**locals(), rank=2)
+    return avg_pool(
+        x,
+        rank=2,
+        kernel_size=kernel_size,
+        stride=stride,
+        padding=padding,
+        ceil_mode=ceil_mode,
+        exclusive=exclusive,
+        divisor_override=divisor_override,
+        data_format=data_format,
+        lowering=lowering,
+    )
 
 
 @public
@@ -148,7 +287,18 @@ def avg_pool3d(
     >>> jaxconv.avg_pool3d(jnp.ones((2, 3, 4, 8, 8)), 2).shape
     (2, 3, 2, 4, 4)
     """
-    return _avg_pool(**locals(), rank=3)
+    return avg_pool(
+        x,
+        rank=3,
+        kernel_size=kernel_size,
+        stride=stride,
+        padding=padding,
+        ceil_mode=ceil_mode,
+        exclusive=exclusive,
+        divisor_override=divisor_override,
+        data_format=data_format,
+        lowering=lowering,
+    )
 
 
 @public
@@ -168,7 +318,17 @@ def lp_pool1d(
     >>> jaxconv.lp_pool1d(jnp.array([[1, 2, 3]]), 1, 2, ceil_mode=True).tolist()
     [[3.0, 3.0]]
     """
-    return _lp_pool(**locals(), rank=1)
+    return lp_pool(
+        x,
+        rank=1,
+        norm_type=norm_type,
+        kernel_size=kernel_size,
+        stride=stride,
+        padding=padding,
+        ceil_mode=ceil_mode,
+        data_format=data_format,
+        lowering=lowering,
+    )
 
 
 @public
@@ -185,14 +345,22 @@ def lp_pool2d(
 ) -> jax.Array:
     """Take `sum(x**p) ** (1/p)` of each window of [N, C, H, W], giving [N, C, H', W'].
 
-    `norm_type` is p. No absolute value is taken, except that inf and -inf give the largest and
-    smallest absolute value. The gradient at zeros is 0. The other arguments are those of
-    `max_pool2d`.
+    The gradient at a window of zeros is 0, unless p is 1.
 
     >>> jaxconv.lp_pool2d(jnp.ones((2, 3, 8, 8)), 2, 2).shape
     (2, 3, 4, 4)
     """
-    return _lp_pool(**locals(), rank=2)
+    return lp_pool(
+        x,
+        rank=2,
+        norm_type=norm_type,
+        kernel_size=kernel_size,
+        stride=stride,
+        padding=padding,
+        ceil_mode=ceil_mode,
+        data_format=data_format,
+        lowering=lowering,
+    )
 
 
 @public
@@ -214,11 +382,21 @@ def lp_pool3d(
     >>> jaxconv.lp_pool3d(jnp.ones((2, 3, 4, 8, 8)), 2, 2).shape
     (2, 3, 2, 4, 4)
     """
-    return _lp_pool(**locals(), rank=3)
+    return lp_pool(
+        x,
+        rank=3,
+        norm_type=norm_type,
+        kernel_size=kernel_size,
+        stride=stride,
+        padding=padding,
+        ceil_mode=ceil_mode,
+        data_format=data_format,
+        lowering=lowering,
+    )
 
 
 @compiled
-def _max_pool(
+def max_pool(
     x: Array,
     *,
     dilation: Size,
@@ -230,15 +408,16 @@ def _max_pool(
     ceil_mode: bool,
     data_format: str,
     lowering: str | None,
+    as_torch: bool = False,
 ) -> Pooled:
-    layout = Layout.of(x, rank, data_format)
-    window = parse.pool_window(kernel_size, stride, padding, dilation, rank, layout.channel_last)
-    pooling = _pooling(layout, window, ceil_mode, lowering)
+    dims = Dims.of(x, rank, data_format)
+    window = parse.pool_window(kernel_size, stride, padding, dilation, rank, dims.channel_last)
+    pooling = pooling_over(dims, regular_axes(dims, window, ceil_mode, as_torch), lowering)
     return pooling.maximum(jnp.asarray(x), parse.flag("return_mask", return_mask))
 
 
 @compiled
-def _avg_pool(
+def avg_pool(
     x: Array,
     *,
     exclusive: bool,
@@ -250,29 +429,20 @@ def _avg_pool(
     ceil_mode: bool,
     data_format: str,
     lowering: str | None,
+    as_torch: bool = False,
 ) -> jax.Array:
-    layout = Layout.of(x, rank, data_format)
-    window = parse.pool_window(kernel_size, stride, padding, 1, rank, layout.channel_last)
-    pooling, exclusive = (
-        _pooling(layout, window, ceil_mode, lowering),
-        parse.flag("exclusive", exclusive),
-    )
+    dims = Dims.of(x, rank, data_format)
+    window = parse.pool_window(kernel_size, stride, padding, 1, rank, dims.channel_last)
+    axes = regular_axes(dims, window, ceil_mode, as_torch)
+    pooling, exclusive = pooling_over(dims, axes, lowering), parse.flag("exclusive", exclusive)
     if divisor_override is not None:
-        return pooling.average(jnp.asarray(x), [parse.divisor(divisor_override)])
-    counts = []
-    for i, (axis, pads) in enumerate(zip(pooling.op.axes, window.pads(layout.lengths))):
-        before, after = (0, 0) if exclusive else pads
-        if axis.before == before and is_static(axis.overhang, after) and axis.overhang <= after:
-            counts.append(axis.kernel)
-        else:
-            starts = pooling.op.starts(i, ())
-            stops = jnp.minimum(starts + axis.kernel, axis.size + after)
-            counts.append(stops - jnp.maximum(starts, -before))
-    return pooling.average(jnp.asarray(x), counts)
+        return pooling.average(jnp.asarray(x), [float(parse.divisor(divisor_override))])
+    counted = [(0, 0)] * rank if exclusive else window.pads(dims.lengths)
+    return pooling.average(jnp.asarray(x), counts(pooling, axes, counted))
 
 
 @compiled
-def _lp_pool(
+def lp_pool(
     x: Array,
     *,
     norm_type: float,
@@ -283,47 +453,27 @@ def _lp_pool(
     ceil_mode: bool,
     data_format: str,
     lowering: str | None,
+    as_torch: bool = False,
 ) -> jax.Array:
-    layout = Layout.of(x, rank, data_format)
-    window = parse.pool_window(kernel_size, stride, padding, 1, rank, layout.channel_last)
-    pooling, p = _pooling(layout, window, ceil_mode, lowering), parse.norm_type(norm_type)
+    dims = Dims.of(x, rank, data_format)
+    window = parse.pool_window(kernel_size, stride, padding, 1, rank, dims.channel_last)
+    axes = regular_axes(dims, window, ceil_mode, as_torch)
+    pooling, p = pooling_over(dims, axes, lowering), parse.norm_type(norm_type)
     check_real(x)
     dtype = inexact(x.dtype)
     x = jnp.asarray(x).astype(accumulator(dtype))
     if math.isinf(p):
         sign = math.copysign(1, p)  # x * sign(x) is abs(x), with gradient 0 at zero.
         return (sign * pooling.maximum(sign * x * jnp.sign(x))).astype(dtype)
-    # A whole power is a few multiplications, and is smooth at zero.
-    powers = x ** int(p) if p >= 1 and p == int(p) else _flat_at_zero_power(x, p)
-    return _flat_at_zero_power(pooling.total(powers), 1 / p).astype(dtype)
+    shares = [1]  # Of a whole window, along each axis.
+    if as_torch:
+        widths = counts(pooling, axes, [(0, 0)] * rank)
+        shares = [jnp.asarray(n).astype(x.dtype) / k for n, k in zip(widths, window.kernel)]
+    return _power(pooling.average(_power(x, p), shares), 1 / p).astype(dtype)
 
 
-def _flat_at_zero_power(x: jax.Array, p: float) -> jax.Array:
-    """`x ** p`, with gradient 0 at zero, where it would be inf or NaN."""
-    return jnp.where(x == 0, 0 if p > 0 else jnp.inf, jnp.where(x == 0, 1, x) ** p)
-
-
-def _pooling(layout: Layout, window: Window, ceil_mode: bool, lowering: str | None) -> Pooling:
-    axes = window.over(layout.lengths)
-    if parse.flag("ceil_mode", ceil_mode):
-        axes = tuple(map(_with_partial_window, axes))
-    if not all(map(_always_meets_input, axes)):
-        expected = f"leave some input in every window of kernel {window.kernel}"
-        raise BadValueError("padding", window.padding, expected)
-    return Pooling(layout, axes, lowering)
-
-
-def _with_partial_window(axis: Axis) -> Axis:
-    out = axis._replace(after=axis.after + axis.stride - 1).out
-    starting_in_time = ceil_div(axis.before + axis.size, axis.stride)
-    # Only one window is dropped; any more that start past the input are the padding's fault.
-    return axis.with_windows(jax.core.max_dim(jax.core.min_dim(out, starting_in_time), out - 1))
-
-
-def _always_meets_input(axis: Axis) -> bool:
-    if not is_static(axis.size):
-        return not is_static(axis.before) or axis.before < axis.span
-    in_padding = min(ceil_div(axis.before, axis.stride), axis.out)
-    starts = np.arange(in_padding) * axis.stride - axis.before
-    reaches = (starts + axis.span > 0) & (starts % axis.dilation < axis.size)
-    return bool(reaches.all()) and axis.overhang < axis.span
+def _power(x: jax.Array, p: float) -> jax.Array:
+    """`x ** p`, with gradient 0 at zero where it would be inf or NaN."""
+    if 1 <= p < 2**31 and p == int(p):  # A few multiplications, and smooth at zero.
+        return x ** int(p)
+    return jnp.where(x == 0, 0 if p > 0 else jnp.inf, jnp.where(x == 0, 1, x) ** float(p))

@@ -1,7 +1,6 @@
 """The reductions that regular, adaptive and fractional pools share. Only their windows differ."""
 
 import functools
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,8 +10,10 @@ import numpy as np
 
 from jaxconv._engine.primitive import apply
 from jaxconv._errors import BadTypeError, BadValueError
-from jaxconv._functional.operands import Layout, inexact
+from jaxconv._functional.compact import take
+from jaxconv._functional.operands import Dims, inexact
 from jaxconv._geometry import Axis, Regions, is_static
+from jaxconv._limits import check_indexable
 from jaxconv._ops.op import accumulator
 from jaxconv._ops.pool.op import Pool
 
@@ -20,17 +21,10 @@ from jaxconv._ops.pool.op import Pool
 Pooled = jax.Array | Any
 
 
-def check_indexable(name: str, lengths: Sequence[int]) -> None:
-    cells = math.prod(lengths)
-    if is_static(cells) and cells > np.iinfo(np.int32).max:
-        expected = "span fewer than 2**31 cells per channel, for int32 indices"
-        raise BadValueError(name, f"spatial size {tuple(lengths)}", expected)
-
-
-def check_static(layout: Layout) -> None:
-    if not is_static(*layout.lengths):
+def check_static(dims: Dims) -> None:
+    if not is_static(*dims.lengths):
         expected = "have static spatial sizes, since the windows are irregular"
-        raise BadValueError("x", f"spatial size {layout.lengths}", expected)
+        raise BadValueError("x", f"spatial size {dims.lengths}", expected)
 
 
 def check_real(x: Any) -> None:
@@ -46,43 +40,77 @@ def regions(size: int, edges: np.ndarray) -> Regions:
 
 
 class Pooling:
-    """An input's windows: regular ones, or irregular ones with their bounds."""
+    """An input's windows: regular ones, or irregular ones with their bounds.
+
+    An axis in `orders` is read in that order of its cells, which is what its bounds refer to. For
+    an axis in `repeats`, that table names the window which gives each output.
+    """
 
     def __init__(
         self,
-        layout: Layout,
+        dims: Dims,
         axes: Sequence[Axis] | Sequence[Regions],
         lowering: str | None,
         bounds: Sequence[Any] = (),
+        orders: dict[int, np.ndarray] | None = None,
+        repeats: dict[int, np.ndarray] | None = None,
     ) -> None:
-        self.layout = layout
+        self.dims, self.orders, self.repeats = dims, orders or {}, repeats or {}
         self.bounds = [jnp.array(b, jnp.int32, ndmin=4) for b in bounds]
         self.op = Pool(
-            **layout.fields, axes=tuple(axes), dtype=np.dtype(np.float32), lowering=lowering
+            **dims.fields, axes=tuple(axes), dtype=np.dtype(np.float32), lowering=lowering
         )
 
+    @classmethod
+    def of_distinct(
+        cls,
+        dims: Dims,
+        bounds: Sequence[np.ndarray],
+        lowering: str | None,
+        orders: dict[int, np.ndarray] | None = None,
+    ) -> "Pooling":
+        """Reduce each window once, from known bounds that may repeat and come in any order."""
+        distinct, repeats = [], {}
+        for i, (n, edges) in enumerate(zip(dims.lengths, bounds)):
+            numbers, which = np.unique(edges[:, 0] * (n + 1) + edges[:, 1], return_inverse=True)
+            distinct.append(np.stack(np.divmod(numbers, n + 1), -1))
+            if not np.array_equal(distinct[-1], edges):
+                repeats[i] = which.astype(np.int32)
+        axes = list(map(regions, dims.lengths, distinct))
+        return cls(dims, axes, lowering, distinct, orders, repeats)
+
     def _apply(self, role: str, x: jax.Array, *others: jax.Array) -> jax.Array:
-        op = self.op.replace(dtype=x.dtype)
-        return apply(op, role, self.layout.enter(x), *others, *self.bounds)
+        return apply(self.op.replace(dtype=x.dtype), role, x, *others, *self.bounds)
+
+    def _through(self, tables: dict[int, np.ndarray], x: jax.Array) -> jax.Array:
+        for i, table in tables.items():
+            x = take(x, self.dims.first + i, table)
+        return x
 
     def maximum(self, x: jax.Array, return_mask: bool = False) -> Pooled:
         check_real(x)
+        x = self._through(self.orders, self.dims.enter(x))
         values = self._apply("max_pool", x)
         if not return_mask:
-            return self.layout.leave(values)
-        check_indexable("x", self.op.sizes)
+            return self.dims.leave(self._through(self.repeats, values))
+        check_indexable(self.op.sizes, {"x": self.op.sizes})
         winner = self._apply("max_pool_winner", *jax.lax.stop_gradient((x, values)))
-        mask = self.op.flat_index(self.op.coordinates(winner, self.bounds))
-        return self.layout.leave(values), self.layout.leave(mask)
-
-    def total(self, x: jax.Array) -> jax.Array:
-        return self.layout.leave(self._apply("sum_pool", x))
+        coordinates = self.op.coordinates(winner, self.bounds)
+        for i, order in self.orders.items():
+            coordinates[i] = jnp.asarray(order)[coordinates[i]]
+        mask = self.op.flat_index(coordinates)
+        return tuple(self.dims.leave(self._through(self.repeats, y)) for y in (values, mask))
 
     def average(self, x: jax.Array, counts: Sequence[Any] | None = None) -> jax.Array:
         """Divide the sums by the product of `counts`, by default the irregular windows' widths."""
         if counts is None:
-            counts = [self.op.along(i, b[..., 1] - b[..., 0]) for i, b in enumerate(self.bounds)]
+            widths = [b[..., 1] - b[..., 0] for b in self.bounds]
+            for i, table in self.repeats.items():
+                widths[i] = take(widths[i], 2, table)
+            counts = [self.op.along(i, width) for i, width in enumerate(widths)]
         dtype = inexact(x.dtype)
         wide = accumulator(dtype)
-        divisor = functools.reduce(jnp.multiply, [jnp.asarray(n).astype(wide) for n in counts])
-        return self.layout.leave((self._apply("sum_pool", x.astype(wide)) / divisor).astype(dtype))
+        factors = [jnp.asarray(n).astype(wide) for n in counts]
+        sums = self._apply("sum_pool", self._through(self.orders, self.dims.enter(x).astype(wide)))
+        means = self._through(self.repeats, sums) / functools.reduce(jnp.multiply, factors)
+        return self.dims.leave(means.astype(dtype))

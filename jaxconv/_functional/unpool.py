@@ -11,11 +11,10 @@ from jaxconv import _arguments as parse
 from jaxconv._arguments import Array, Padding, Size
 from jaxconv._engine.dispatch import compiled
 from jaxconv._errors import BadTypeError, BadValueError
-from jaxconv._functional.conv_transpose import crops
-from jaxconv._functional.operands import Layout, check_array
-from jaxconv._functional.reduce import check_indexable
+from jaxconv._functional.operands import Dims, check_operand
 from jaxconv._geometry import is_static
 from jaxconv._keywords import public
+from jaxconv._limits import check_indexable
 from jaxconv._ops.op import merge_axes, split_axis
 
 
@@ -31,12 +30,19 @@ def max_unpool1d(
 ) -> jax.Array:
     """Put the values of [N, C, L] at their `indices` among zeros, giving [N, C, L'].
 
-    See `max_unpool2d`.
-
     >>> jaxconv.max_unpool1d(jnp.array([[3, 2]]), jnp.array([[1, 2]]), 2).tolist()
     [[0, 3, 2, 0]]
     """
-    return _max_unpool(**locals(), rank=1)
+    return _max_unpool(
+        x,
+        indices,
+        rank=1,
+        kernel_size=kernel_size,
+        stride=stride,
+        padding=padding,
+        data_format=data_format,
+        output_size=output_size,
+    )
 
 
 @public
@@ -55,7 +61,16 @@ def max_unpool2d(
     >>> jaxconv.max_unpool2d(values, mask, 2).shape
     (2, 3, 8, 8)
     """
-    return _max_unpool(**locals(), rank=2)
+    return _max_unpool(
+        x,
+        indices,
+        rank=2,
+        kernel_size=kernel_size,
+        stride=stride,
+        padding=padding,
+        data_format=data_format,
+        output_size=output_size,
+    )
 
 
 @public
@@ -70,13 +85,20 @@ def max_unpool3d(
 ) -> jax.Array:
     """Put the values of [N, C, D, H, W] at their `indices` among zeros, giving [N, C, D', H', W'].
 
-    See `max_unpool2d`.
-
     >>> values, mask = jaxconv.max_pool3d(jnp.ones((2, 3, 5, 5, 5)), 2, return_mask=True)
     >>> jaxconv.max_unpool3d(values, mask, 2, output_size=5).shape
     (2, 3, 5, 5, 5)
     """
-    return _max_unpool(**locals(), rank=3)
+    return _max_unpool(
+        x,
+        indices,
+        rank=3,
+        kernel_size=kernel_size,
+        stride=stride,
+        padding=padding,
+        data_format=data_format,
+        output_size=output_size,
+    )
 
 
 def _max_unpool(
@@ -89,11 +111,14 @@ def _max_unpool(
     data_format: str,
     output_size: Size | None,
 ) -> jax.Array:
-    layout = Layout.of(x, rank, data_format)
-    window = parse.pool_window(kernel_size, stride, padding, 1, rank, layout.channel_last)
-    lengths = _lengths(layout, window, output_size)
-    check_indexable("output_size", lengths)
-    check_array("indices", indices)
+    dims = Dims.of(x, rank, data_format)
+    window = parse.pool_window(kernel_size, stride, padding, 1, rank, dims.channel_last)
+    lengths = _lengths(dims, window, output_size)
+    causes = window.transposed_growth | {"x": dims.lengths}
+    causes = causes if output_size is None else {"output_size": lengths}
+    check_indexable(lengths, causes)
+    dims.check_result(dims.channels, lengths, causes)
+    check_operand("indices", indices)
     if not jnp.issubdtype(indices.dtype, jnp.integer):
         raise BadTypeError("indices", f"dtype {indices.dtype}", "be integers")
     if indices.shape != x.shape:
@@ -106,19 +131,18 @@ def _max_unpool(
         if low < 0 or high >= math.prod(lengths):
             expected = f"lie in [0, {math.prod(lengths)}), for output size {lengths}"
             raise BadValueError("indices", f"values from {low} to {high}", expected)
-    return _scatter(x=x, indices=indices, lengths=lengths, data_format=data_format)
+    return _scatter(x, indices, lengths=lengths, data_format=data_format)
 
 
-def _lengths(layout: Layout, window: parse.Window, output_size: Any) -> tuple[int, ...]:
+def _lengths(dims: Dims, window: parse.Window, output_size: Any) -> tuple[int, ...]:
     if window.padding == "same":
         window = window._replace(padding="same_upper")
-    pads, axes = crops(window, layout.lengths), window.unpadded(layout.lengths)
-    default = tuple((a.size - 1) * a.stride + a.span - sum(pad) for a, pad in zip(axes, pads))
+    default = tuple(axis.size for axis in window.under(dims.lengths))
     if output_size is None:
         if any(is_static(n) and n < 1 for n in default):
             raise BadValueError("padding", window.padding, "leave some output")
         return default
-    lengths = parse.spatial_part(output_size, len(axes), layout.channel_last)
+    lengths = parse.spatial_part(output_size, len(default), dims.channel_last)
     gaps = [n - usual for n, usual in zip(lengths, default)]
     if any(is_static(gap) and abs(gap) >= s for gap, s in zip(gaps, window.stride)):
         expected = f"differ from {default} by less than the stride {window.stride}"
@@ -128,21 +152,21 @@ def _lengths(layout: Layout, window: parse.Window, output_size: Any) -> tuple[in
 
 @compiled
 def _scatter(x: Array, indices: Array, *, lengths: tuple[int, ...], data_format: str) -> jax.Array:
-    rank, cells = len(lengths), math.prod(lengths)
-    layout = Layout.of(x, rank, data_format)
+    rank, size = len(lengths), math.prod(lengths)
+    dims = Dims.of(x, rank, data_format)
 
     def place(values: jax.Array, at: jax.Array) -> jax.Array:
         # Compare before narrowing, so that no index wraps into range.
         at = at.astype(jnp.int32) if at.dtype.itemsize < 4 else at
-        at = jnp.where((at >= 0) & (at < cells), at, cells).astype(jnp.int32)
+        at = jnp.where((at >= 0) & (at < size), at, size).astype(jnp.int32)
         # Settling duplicates first makes the result the same on every backend, and linear.
         order = jnp.arange(len(at), dtype=jnp.int32)
-        last = jnp.zeros(cells, jnp.int32).at[at].max(order, mode="drop")
-        at = jnp.where(last.at[at].get(mode="clip") == order, at, cells)
-        return jnp.zeros(cells, values.dtype).at[at].set(values, mode="drop", unique_indices=True)
+        last = jnp.zeros(size, jnp.int32).at[at].max(order, mode="drop")
+        at = jnp.where(last.at[at].get(mode="clip") == order, at, size)
+        return jnp.zeros(size, values.dtype).at[at].set(values, mode="drop", unique_indices=True)
 
-    first, channel = (1, 1) if layout.channel_last else (2, 0)
-    planes = [merge_axes(layout.enter(a), first, rank) for a in (x, indices)]
-    return layout.leave(
+    first, channel = dims.first, 1 if dims.channel_last else 0
+    planes = [merge_axes(dims.enter(a), first, rank) for a in (x, indices)]
+    return dims.leave(
         split_axis(jax.vmap(jax.vmap(place, channel, channel))(*planes), first, *lengths)
     )

@@ -69,7 +69,8 @@ def bad_arguments(function):
     if "weight" in good:
         yield first, {first: x[:, :3]}
     if re.fullmatch(r"conv\dd|unfold|(max|avg|lp)_pool\dd", name):
-        yield first, {first: x[..., :1]}  # The kernel is larger than the input.
+        stride = "strides" if "strides" in parameters else "stride"
+        yield first, {first: x[..., :1], stride: 1}  # The kernel is larger than the input.
     if re.fullmatch(r"(max|avg|lp)_pool\dd", name) and "padding" in parameters:
         yield "padding", {"padding": 2}  # A window holds only padding.
     if "transpose" in name:
@@ -109,7 +110,7 @@ def test_a_mask_that_would_overflow_raises(name):
     function = FUNCTIONS[name]
     good = good_arguments(function)
     first = next(iter(good))
-    shape = (1, 1, *[2**16] * (good[first].ndim - 2))
+    shape = (1, 1, *[2**16] * 2, *[8] * (good[first].ndim - 4))
     huge = {first: jax.ShapeDtypeStruct(shape, jnp.float32)}
     if "indices" in good:
         huge["indices"] = jax.ShapeDtypeStruct(shape, jnp.int32)

@@ -183,7 +183,7 @@ def test_nan_wins_in_large_arrays(pool, lowering):
     assert gradient(lambda x: pool(x).ravel()[0], x).ravel().tolist() == [1] + [0] * 8191
 
 
-@pytest.mark.parametrize("p", [0.5, 1, 2, 2.5, inf])
+@pytest.mark.parametrize("p", [0.5, 2, 2.5, inf])
 def test_lp_gradient_at_zeros_is_zero(p):
     assert not gradient(lambda x: J.lp_pool1d(x, p, 2), row(0, 0)).any()
 

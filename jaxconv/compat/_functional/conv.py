@@ -33,8 +33,20 @@ def conv1d(
     >>> compat.nn.functional.conv1d(x, weight).shape
     (2, 4, 6)
     """
-    padding = without_valid(padding)
-    return native.conv1d(**locals())
+    return native.conv1d(
+        input,
+        weight,
+        bias,
+        stride=stride,
+        padding=without_valid(padding),
+        dilation=dilation,
+        groups=groups,
+        data_format=data_format,
+        padding_mode=padding_mode,
+        activation=activation,
+        precision=precision,
+        lowering=lowering,
+    )
 
 
 @public
@@ -61,8 +73,20 @@ def conv2d(
     >>> compat.nn.functional.conv2d(x, weight).shape
     (2, 4, 6, 6)
     """
-    padding = without_valid(padding)
-    return native.conv2d(**locals())
+    return native.conv2d(
+        input,
+        weight,
+        bias,
+        stride=stride,
+        padding=without_valid(padding),
+        dilation=dilation,
+        groups=groups,
+        data_format=data_format,
+        padding_mode=padding_mode,
+        activation=activation,
+        precision=precision,
+        lowering=lowering,
+    )
 
 
 @public
@@ -89,8 +113,20 @@ def conv3d(
     >>> compat.nn.functional.conv3d(x, weight).shape
     (2, 4, 6, 6, 6)
     """
-    padding = without_valid(padding)
-    return native.conv3d(**locals())
+    return native.conv3d(
+        input,
+        weight,
+        bias,
+        stride=stride,
+        padding=without_valid(padding),
+        dilation=dilation,
+        groups=groups,
+        data_format=data_format,
+        padding_mode=padding_mode,
+        activation=activation,
+        precision=precision,
+        lowering=lowering,
+    )
 
 
 @public
@@ -117,7 +153,20 @@ def conv_transpose1d(
     >>> compat.nn.functional.conv_transpose1d(x, weight, stride=2).shape
     (2, 4, 16)
     """
-    return native.conv1d_transpose(**locals())
+    return native.conv1d_transpose(
+        input,
+        weight,
+        bias,
+        stride=stride,
+        padding=padding,
+        output_padding=output_padding,
+        groups=groups,
+        dilation=dilation,
+        data_format=data_format,
+        activation=activation,
+        precision=precision,
+        lowering=lowering,
+    )
 
 
 @public
@@ -144,7 +193,20 @@ def conv_transpose2d(
     >>> compat.nn.functional.conv_transpose2d(x, weight, stride=2).shape
     (2, 4, 16, 16)
     """
-    return native.conv2d_transpose(**locals())
+    return native.conv2d_transpose(
+        input,
+        weight,
+        bias,
+        stride=stride,
+        padding=padding,
+        output_padding=output_padding,
+        groups=groups,
+        dilation=dilation,
+        data_format=data_format,
+        activation=activation,
+        precision=precision,
+        lowering=lowering,
+    )
 
 
 @public
@@ -171,7 +233,20 @@ def conv_transpose3d(
     >>> compat.nn.functional.conv_transpose3d(x, weight, stride=2).shape
     (2, 4, 16, 16, 16)
     """
-    return native.conv3d_transpose(**locals())
+    return native.conv3d_transpose(
+        input,
+        weight,
+        bias,
+        stride=stride,
+        padding=padding,
+        output_padding=output_padding,
+        groups=groups,
+        dilation=dilation,
+        data_format=data_format,
+        activation=activation,
+        precision=precision,
+        lowering=lowering,
+    )
 
 
 @public
@@ -192,8 +267,15 @@ def unfold(
     >>> compat.nn.functional.unfold(jnp.ones((2, 3, 8, 8)), 3).shape
     (2, 27, 36)
     """
-    window = kernel_size, stride, padding, dilation
-    return native.unfold(input, *window, data_format=data_format, lowering=lowering)
+    return native.unfold(
+        input,
+        kernel_sizes=kernel_size,
+        strides=stride,
+        paddings=padding,
+        dilations=dilation,
+        data_format=data_format,
+        lowering=lowering,
+    )
 
 
 @public
@@ -215,5 +297,13 @@ def fold(
     >>> compat.nn.functional.fold(jnp.ones((2, 27, 36)), (8, 8), 3).shape
     (2, 3, 8, 8)
     """
-    window = kernel_size, stride, padding, dilation
-    return native.fold(input, output_size, *window, data_format=data_format, lowering=lowering)
+    return native.fold(
+        input,
+        output_sizes=output_size,
+        kernel_sizes=kernel_size,
+        strides=stride,
+        paddings=padding,
+        dilations=dilation,
+        data_format=data_format,
+        lowering=lowering,
+    )

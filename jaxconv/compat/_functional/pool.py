@@ -1,14 +1,45 @@
 """Regular pools and unpools, as `torch.nn.functional` spells them."""
 
+# A mask's second overload has a default only so that the flag may come by position.
+# pyright: reportOverlappingOverload=false
+
+from typing import Literal, overload
+
 import jax
 
-from jaxconv._arguments import Array, Padding, Size
+from jaxconv._arguments import Array, Padding, Size, flag
+from jaxconv._functional.pool import avg_pool, lp_pool, max_pool
 from jaxconv._functional.reduce import Pooled
 from jaxconv._keywords import public
-from jaxconv.compat._spelling import with_exclusive
 from jaxconv.nn import functional as native
 
 
+@overload
+def max_pool1d(
+    input: Array,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Padding = 0,
+    dilation: Size = 1,
+    ceil_mode: bool = False,
+    return_indices: Literal[False] = ...,
+    *,
+    data_format: str = "NCL",
+    lowering: str | None = None,
+) -> jax.Array: ...
+@overload
+def max_pool1d(
+    input: Array,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Padding = 0,
+    dilation: Size = 1,
+    ceil_mode: bool = False,
+    return_indices: Literal[True] = ...,
+    *,
+    data_format: str = "NCL",
+    lowering: str | None = None,
+) -> tuple[jax.Array, jax.Array]: ...
 @public
 def max_pool1d(
     input: Array,
@@ -29,9 +60,47 @@ def max_pool1d(
     >>> compat.nn.functional.max_pool1d(jnp.ones((2, 3, 8)), 2).shape
     (2, 3, 4)
     """
-    return native.max_pool1d(**locals())
+    return max_pool(
+        input,
+        rank=1,
+        as_torch=True,
+        kernel_size=kernel_size,
+        stride=stride,
+        padding=padding,
+        dilation=dilation,
+        ceil_mode=ceil_mode,
+        return_mask=return_indices,
+        data_format=data_format,
+        lowering=lowering,
+    )
 
 
+@overload
+def max_pool2d(
+    input: Array,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Padding = 0,
+    dilation: Size = 1,
+    ceil_mode: bool = False,
+    return_indices: Literal[False] = ...,
+    *,
+    data_format: str = "NCHW",
+    lowering: str | None = None,
+) -> jax.Array: ...
+@overload
+def max_pool2d(
+    input: Array,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Padding = 0,
+    dilation: Size = 1,
+    ceil_mode: bool = False,
+    return_indices: Literal[True] = ...,
+    *,
+    data_format: str = "NCHW",
+    lowering: str | None = None,
+) -> tuple[jax.Array, jax.Array]: ...
 @public
 def max_pool2d(
     input: Array,
@@ -52,9 +121,47 @@ def max_pool2d(
     >>> compat.nn.functional.max_pool2d(jnp.ones((2, 3, 8, 8)), 2).shape
     (2, 3, 4, 4)
     """
-    return native.max_pool2d(**locals())
+    return max_pool(
+        input,
+        rank=2,
+        as_torch=True,
+        kernel_size=kernel_size,
+        stride=stride,
+        padding=padding,
+        dilation=dilation,
+        ceil_mode=ceil_mode,
+        return_mask=return_indices,
+        data_format=data_format,
+        lowering=lowering,
+    )
 
 
+@overload
+def max_pool3d(
+    input: Array,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Padding = 0,
+    dilation: Size = 1,
+    ceil_mode: bool = False,
+    return_indices: Literal[False] = ...,
+    *,
+    data_format: str = "NCDHW",
+    lowering: str | None = None,
+) -> jax.Array: ...
+@overload
+def max_pool3d(
+    input: Array,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Padding = 0,
+    dilation: Size = 1,
+    ceil_mode: bool = False,
+    return_indices: Literal[True] = ...,
+    *,
+    data_format: str = "NCDHW",
+    lowering: str | None = None,
+) -> tuple[jax.Array, jax.Array]: ...
 @public
 def max_pool3d(
     input: Array,
@@ -75,7 +182,19 @@ def max_pool3d(
     >>> compat.nn.functional.max_pool3d(jnp.ones((2, 3, 8, 8, 8)), 2).shape
     (2, 3, 4, 4, 4)
     """
-    return native.max_pool3d(**locals())
+    return max_pool(
+        input,
+        rank=3,
+        as_torch=True,
+        kernel_size=kernel_size,
+        stride=stride,
+        padding=padding,
+        dilation=dilation,
+        ceil_mode=ceil_mode,
+        return_mask=return_indices,
+        data_format=data_format,
+        lowering=lowering,
+    )
 
 
 @public
@@ -97,7 +216,19 @@ def avg_pool1d(
     >>> compat.nn.functional.avg_pool1d(jnp.ones((2, 3, 8)), 2).shape
     (2, 3, 4)
     """
-    return native.avg_pool1d(**with_exclusive(locals()))
+    return avg_pool(
+        input,
+        rank=1,
+        as_torch=True,
+        divisor_override=None,
+        kernel_size=kernel_size,
+        stride=stride,
+        padding=padding,
+        ceil_mode=ceil_mode,
+        exclusive=not flag("count_include_pad", count_include_pad),
+        data_format=data_format,
+        lowering=lowering,
+    )
 
 
 @public
@@ -120,7 +251,19 @@ def avg_pool2d(
     >>> compat.nn.functional.avg_pool2d(jnp.ones((2, 3, 8, 8)), 2).shape
     (2, 3, 4, 4)
     """
-    return native.avg_pool2d(**with_exclusive(locals()))
+    return avg_pool(
+        input,
+        rank=2,
+        as_torch=True,
+        kernel_size=kernel_size,
+        stride=stride,
+        padding=padding,
+        ceil_mode=ceil_mode,
+        exclusive=not flag("count_include_pad", count_include_pad),
+        divisor_override=divisor_override,
+        data_format=data_format,
+        lowering=lowering,
+    )
 
 
 @public
@@ -143,7 +286,19 @@ def avg_pool3d(
     >>> compat.nn.functional.avg_pool3d(jnp.ones((2, 3, 8, 8, 8)), 2).shape
     (2, 3, 4, 4, 4)
     """
-    return native.avg_pool3d(**with_exclusive(locals()))
+    return avg_pool(
+        input,
+        rank=3,
+        as_torch=True,
+        kernel_size=kernel_size,
+        stride=stride,
+        padding=padding,
+        ceil_mode=ceil_mode,
+        exclusive=not flag("count_include_pad", count_include_pad),
+        divisor_override=divisor_override,
+        data_format=data_format,
+        lowering=lowering,
+    )
 
 
 @public
@@ -159,12 +314,23 @@ def lp_pool1d(
 ) -> jax.Array:
     """PyTorch's `lp_pool1d`: [N, C, L] to [N, C, L'].
 
-    See `jaxconv.lp_pool1d`.
+    See `jaxconv.lp_pool1d`. Here the sum of a partial window is scaled up to a whole one.
 
     >>> compat.nn.functional.lp_pool1d(jnp.ones((2, 3, 8)), 2, 2).shape
     (2, 3, 4)
     """
-    return native.lp_pool1d(**locals())
+    return lp_pool(
+        input,
+        rank=1,
+        as_torch=True,
+        padding=0,
+        norm_type=norm_type,
+        kernel_size=kernel_size,
+        stride=stride,
+        ceil_mode=ceil_mode,
+        data_format=data_format,
+        lowering=lowering,
+    )
 
 
 @public
@@ -180,12 +346,23 @@ def lp_pool2d(
 ) -> jax.Array:
     """PyTorch's `lp_pool2d`: [N, C, H, W] to [N, C, H', W'].
 
-    See `jaxconv.lp_pool2d`.
+    See `jaxconv.lp_pool2d`. Here the sum of a partial window is scaled up to a whole one.
 
     >>> compat.nn.functional.lp_pool2d(jnp.ones((2, 3, 8, 8)), 2, 2).shape
     (2, 3, 4, 4)
     """
-    return native.lp_pool2d(**locals())
+    return lp_pool(
+        input,
+        rank=2,
+        as_torch=True,
+        padding=0,
+        norm_type=norm_type,
+        kernel_size=kernel_size,
+        stride=stride,
+        ceil_mode=ceil_mode,
+        data_format=data_format,
+        lowering=lowering,
+    )
 
 
 @public
@@ -201,12 +378,23 @@ def lp_pool3d(
 ) -> jax.Array:
     """PyTorch's `lp_pool3d`: [N, C, D, H, W] to [N, C, D', H', W'].
 
-    See `jaxconv.lp_pool3d`.
+    See `jaxconv.lp_pool3d`. Here the sum of a partial window is scaled up to a whole one.
 
     >>> compat.nn.functional.lp_pool3d(jnp.ones((2, 3, 8, 8, 8)), 2, 2).shape
     (2, 3, 4, 4, 4)
     """
-    return native.lp_pool3d(**locals())
+    return lp_pool(
+        input,
+        rank=3,
+        as_torch=True,
+        padding=0,
+        norm_type=norm_type,
+        kernel_size=kernel_size,
+        stride=stride,
+        ceil_mode=ceil_mode,
+        data_format=data_format,
+        lowering=lowering,
+    )
 
 
 @public
@@ -229,7 +417,15 @@ def max_unpool1d(
     >>> compat.nn.functional.max_unpool1d(values, indices, 2).shape
     (2, 3, 8)
     """
-    return native.max_unpool1d(**locals())
+    return native.max_unpool1d(
+        input,
+        indices,
+        kernel_size=kernel_size,
+        stride=stride,
+        padding=padding,
+        output_size=output_size,
+        data_format=data_format,
+    )
 
 
 @public
@@ -252,7 +448,15 @@ def max_unpool2d(
     >>> compat.nn.functional.max_unpool2d(values, indices, 2).shape
     (2, 3, 8, 8)
     """
-    return native.max_unpool2d(**locals())
+    return native.max_unpool2d(
+        input,
+        indices,
+        kernel_size=kernel_size,
+        stride=stride,
+        padding=padding,
+        output_size=output_size,
+        data_format=data_format,
+    )
 
 
 @public
@@ -275,4 +479,12 @@ def max_unpool3d(
     >>> compat.nn.functional.max_unpool3d(values, indices, 2).shape
     (2, 3, 8, 8, 8)
     """
-    return native.max_unpool3d(**locals())
+    return native.max_unpool3d(
+        input,
+        indices,
+        kernel_size=kernel_size,
+        stride=stride,
+        padding=padding,
+        output_size=output_size,
+        data_format=data_format,
+    )

@@ -1,17 +1,38 @@
 """Adaptive and fractional pools, as `torch.nn.functional` spells them."""
 
+# A mask's second overload has a default only so that the flag may come by position.
+# pyright: reportOverlappingOverload=false
+
 from collections.abc import Sequence
-from typing import Any
+from typing import Literal, overload
 
 import jax
 
-from jaxconv._arguments import Array, OutputSize, Size
+from jaxconv._arguments import Array, OutputSize, Size, optional_key
 from jaxconv._functional.fractional import max_pool_per_plane
 from jaxconv._functional.reduce import Pooled
 from jaxconv._keywords import public
 from jaxconv.nn import functional as native
 
 
+@overload
+def adaptive_max_pool1d(
+    input: Array,
+    output_size: OutputSize,
+    return_indices: Literal[False] = ...,
+    *,
+    data_format: str = "NCL",
+    lowering: str | None = None,
+) -> jax.Array: ...
+@overload
+def adaptive_max_pool1d(
+    input: Array,
+    output_size: OutputSize,
+    return_indices: Literal[True] = ...,
+    *,
+    data_format: str = "NCL",
+    lowering: str | None = None,
+) -> tuple[jax.Array, jax.Array]: ...
 @public
 def adaptive_max_pool1d(
     input: Array,
@@ -28,9 +49,33 @@ def adaptive_max_pool1d(
     >>> compat.nn.functional.adaptive_max_pool1d(jnp.ones((2, 3, 8)), 3).shape
     (2, 3, 3)
     """
-    return native.adaptive_max_pool1d(**locals())
+    return native.adaptive_max_pool1d(
+        input,
+        output_size=output_size,
+        return_mask=return_indices,
+        data_format=data_format,
+        lowering=lowering,
+    )
 
 
+@overload
+def adaptive_max_pool2d(
+    input: Array,
+    output_size: OutputSize,
+    return_indices: Literal[False] = ...,
+    *,
+    data_format: str = "NCHW",
+    lowering: str | None = None,
+) -> jax.Array: ...
+@overload
+def adaptive_max_pool2d(
+    input: Array,
+    output_size: OutputSize,
+    return_indices: Literal[True] = ...,
+    *,
+    data_format: str = "NCHW",
+    lowering: str | None = None,
+) -> tuple[jax.Array, jax.Array]: ...
 @public
 def adaptive_max_pool2d(
     input: Array,
@@ -47,9 +92,33 @@ def adaptive_max_pool2d(
     >>> compat.nn.functional.adaptive_max_pool2d(jnp.ones((2, 3, 8, 8)), 3).shape
     (2, 3, 3, 3)
     """
-    return native.adaptive_max_pool2d(**locals())
+    return native.adaptive_max_pool2d(
+        input,
+        output_size=output_size,
+        return_mask=return_indices,
+        data_format=data_format,
+        lowering=lowering,
+    )
 
 
+@overload
+def adaptive_max_pool3d(
+    input: Array,
+    output_size: OutputSize,
+    return_indices: Literal[False] = ...,
+    *,
+    data_format: str = "NCDHW",
+    lowering: str | None = None,
+) -> jax.Array: ...
+@overload
+def adaptive_max_pool3d(
+    input: Array,
+    output_size: OutputSize,
+    return_indices: Literal[True] = ...,
+    *,
+    data_format: str = "NCDHW",
+    lowering: str | None = None,
+) -> tuple[jax.Array, jax.Array]: ...
 @public
 def adaptive_max_pool3d(
     input: Array,
@@ -66,7 +135,13 @@ def adaptive_max_pool3d(
     >>> compat.nn.functional.adaptive_max_pool3d(jnp.ones((2, 3, 8, 8, 8)), 3).shape
     (2, 3, 3, 3, 3)
     """
-    return native.adaptive_max_pool3d(**locals())
+    return native.adaptive_max_pool3d(
+        input,
+        output_size=output_size,
+        return_mask=return_indices,
+        data_format=data_format,
+        lowering=lowering,
+    )
 
 
 @public
@@ -80,7 +155,9 @@ def adaptive_avg_pool1d(
     >>> compat.nn.functional.adaptive_avg_pool1d(jnp.ones((2, 3, 8)), 3).shape
     (2, 3, 3)
     """
-    return native.adaptive_avg_pool1d(**locals())
+    return native.adaptive_avg_pool1d(
+        input, output_size=output_size, data_format=data_format, lowering=lowering
+    )
 
 
 @public
@@ -94,7 +171,9 @@ def adaptive_avg_pool2d(
     >>> compat.nn.functional.adaptive_avg_pool2d(jnp.ones((2, 3, 8, 8)), 3).shape
     (2, 3, 3, 3)
     """
-    return native.adaptive_avg_pool2d(**locals())
+    return native.adaptive_avg_pool2d(
+        input, output_size=output_size, data_format=data_format, lowering=lowering
+    )
 
 
 @public
@@ -112,9 +191,37 @@ def adaptive_avg_pool3d(
     >>> compat.nn.functional.adaptive_avg_pool3d(jnp.ones((2, 3, 8, 8, 8)), 3).shape
     (2, 3, 3, 3, 3)
     """
-    return native.adaptive_avg_pool3d(**locals())
+    return native.adaptive_avg_pool3d(
+        input, output_size=output_size, data_format=data_format, lowering=lowering
+    )
 
 
+@overload
+def fractional_max_pool2d(
+    input: Array,
+    kernel_size: Size,
+    output_size: Size | None = None,
+    output_ratio: float | Sequence[float] | None = None,
+    return_indices: Literal[False] = ...,
+    _random_samples: Array | None = None,
+    *,
+    key: Array | None = None,
+    data_format: str = "NCHW",
+    lowering: str | None = None,
+) -> jax.Array: ...
+@overload
+def fractional_max_pool2d(
+    input: Array,
+    kernel_size: Size,
+    output_size: Size | None = None,
+    output_ratio: float | Sequence[float] | None = None,
+    return_indices: Literal[True] = ...,
+    _random_samples: Array | None = None,
+    *,
+    key: Array | None = None,
+    data_format: str = "NCHW",
+    lowering: str | None = None,
+) -> tuple[jax.Array, jax.Array]: ...
 @public
 def fractional_max_pool2d(
     input: Array,
@@ -137,9 +244,46 @@ def fractional_max_pool2d(
     >>> compat.nn.functional.fractional_max_pool2d(x, 2, output_ratio=0.7, key=key).shape
     (2, 3, 5, 5)
     """
-    return _fractional_max_pool(**locals(), rank=2)
+    return max_pool_per_plane(
+        input,
+        _random_samples,
+        optional_key(key),
+        rank=2,
+        kernel_size=kernel_size,
+        output_size=output_size,
+        output_ratio=output_ratio,
+        return_mask=return_indices,
+        data_format=data_format,
+        lowering=lowering,
+    )
 
 
+@overload
+def fractional_max_pool3d(
+    input: Array,
+    kernel_size: Size,
+    output_size: Size | None = None,
+    output_ratio: float | Sequence[float] | None = None,
+    return_indices: Literal[False] = ...,
+    _random_samples: Array | None = None,
+    *,
+    key: Array | None = None,
+    data_format: str = "NCDHW",
+    lowering: str | None = None,
+) -> jax.Array: ...
+@overload
+def fractional_max_pool3d(
+    input: Array,
+    kernel_size: Size,
+    output_size: Size | None = None,
+    output_ratio: float | Sequence[float] | None = None,
+    return_indices: Literal[True] = ...,
+    _random_samples: Array | None = None,
+    *,
+    key: Array | None = None,
+    data_format: str = "NCDHW",
+    lowering: str | None = None,
+) -> tuple[jax.Array, jax.Array]: ...
 @public
 def fractional_max_pool3d(
     input: Array,
@@ -162,10 +306,15 @@ def fractional_max_pool3d(
     >>> compat.nn.functional.fractional_max_pool3d(x, 2, output_ratio=0.7, key=key).shape
     (2, 3, 5, 5, 5)
     """
-    return _fractional_max_pool(**locals(), rank=3)
-
-
-def _fractional_max_pool(
-    input: Array, return_indices: bool, _random_samples: Array | None, **rest: Any
-) -> Pooled:
-    return max_pool_per_plane(x=input, samples=_random_samples, return_mask=return_indices, **rest)
+    return max_pool_per_plane(
+        input,
+        _random_samples,
+        optional_key(key),
+        rank=3,
+        kernel_size=kernel_size,
+        output_size=output_size,
+        output_ratio=output_ratio,
+        return_mask=return_indices,
+        data_format=data_format,
+        lowering=lowering,
+    )

@@ -1,0 +1,121 @@
+"""Keeps the cost of odd but valid sizes, such as a padding and stride of 10**9, to their result.
+
+A lowering may store the padded input, and unroll over taps or over a stride's phases. So an axis
+that sprawls far past what its windows read is rewritten first. Other axes stay as they are.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from jaxconv._arguments import PADDING_MODES
+from jaxconv._engine.primitive import apply
+from jaxconv._geometry import Axis, ceil_div, is_static
+from jaxconv._ops.op import Op, accumulator
+
+# Unread cells that any axis may have, so that ordinary layers on tiny inputs are left alone.
+SLACK = 32
+
+
+def sprawls(axis: Axis, read: int) -> bool:
+    """Whether an axis's numbers far exceed its input and `read` more cells, or miss the input."""
+    if not is_static(*axis):
+        return False
+    extent = max(axis.before + axis.size + max(axis.after, 0), axis.stride, axis.dilation)
+    return extent > axis.size + read + SLACK or axis.size + axis.after <= 0
+
+
+def trimmed(axis: Axis) -> tuple[Axis, slice]:
+    """The axis without the taps at either end that read only padding, and the taps that stay."""
+    first = max(ceil_div(axis.before - (axis.out - 1) * axis.stride, axis.dilation), 0)
+    first = min(first, axis.before // axis.dilation, axis.kernel - 1)
+    stop = min(ceil_div(axis.before + axis.size, axis.dilation), axis.kernel)
+    shorter = axis._replace(kernel=stop - first, before=axis.before - first * axis.dilation)
+    return _without_idle_steps(shorter.with_windows(axis.out)), slice(first, stop)
+
+
+def apply_compactly(op: Op, role: str, x: jax.Array, *weights: jax.Array) -> jax.Array:
+    """`apply` for a convolution or unfold, or the transpose of either."""
+    axes, tables = list(op.axes), {}
+    for i, axis in enumerate(op.axes):
+        if not _is_sparse(axis):
+            continue
+        if weights:
+            axis, taps = trimmed(axis)
+            weights = tuple(w[(slice(None),) * (2 + i) + (taps,)] for w in weights)
+        axes[i] = axis = _without_idle_steps(axis)
+        if _is_sparse(axis):
+            tables[op.spatial[i]], axes[i] = _side_by_side(axis)
+    compact = op.replace(axes=tuple(axes))
+    if op.roles[role].gives != "input":
+        for position, table in tables.items():
+            x = take(x, position, table)
+        return apply(compact, role, x, *weights)
+    if not tables:
+        return apply(compact, role, x, *weights)
+    wide = accumulator(op.dtype)  # The sum ends here, so nothing may round before.
+    y = apply(compact.replace(dtype=wide), role, *(a.astype(wide) for a in (x, *weights)))
+    for position, table in tables.items():
+        y = _add_back(y, position, table, op.shape("input")[position])
+    return y.astype(op.dtype)
+
+
+def padded(
+    x: jax.Array, first: int, axes: Sequence[Axis], mode: str
+) -> tuple[jax.Array, tuple[Axis, ...]]:
+    """Put a padding mode's cells into `x`, whose spatial axes start at `first`."""
+    pads, unpadded = [(0, 0)] * x.ndim, []
+    for position, axis in enumerate(axes, first):
+        whole = Axis(axis.padded, axis.kernel, axis.stride, axis.dilation)
+        # `jnp.pad` is faster than a gather, but it takes one step for each copy of the input.
+        if not is_static(*axis) or max(axis.before, axis.after) < axis.size:
+            pads[position] = (axis.before, axis.after)
+        else:
+            table = jnp.arange(axis.padded, dtype=jnp.int32) if not _is_sparse(axis) else None
+            table, whole = _side_by_side(axis) if table is None else (table - axis.before, whole)
+            x = take(x, position, _source(table, axis.size, mode))
+        unpadded.append(whole)
+    return jnp.pad(x, pads, PADDING_MODES[mode]), tuple(unpadded)
+
+
+def take(x: jax.Array, position: int, table: Any) -> jax.Array:
+    """The cells that a table names along one axis, and zeros for those outside it."""
+    wide = x.astype(accumulator(x.dtype))  # For the gradient, which sums.
+    chosen = wide.at[(slice(None),) * position + (table,)]
+    return chosen.get(mode="fill", fill_value=0, wrap_negative_indices=False).astype(x.dtype)
+
+
+def _add_back(y: jax.Array, position: int, table: jax.Array, size: int) -> jax.Array:
+    """The transpose of `take`."""
+    zeros = jnp.zeros((*y.shape[:position], size, *y.shape[position + 1 :]), y.dtype)
+    chosen = zeros.at[(slice(None),) * position + (table,)]
+    return chosen.add(y, mode="drop", wrap_negative_indices=False)
+
+
+def _is_sparse(axis: Axis) -> bool:
+    return sprawls(axis, axis.out * axis.kernel)
+
+
+def _without_idle_steps(axis: Axis) -> Axis:
+    """One window needs no stride, and one tap no dilation."""
+    stride, dilation = axis.stride if axis.out > 1 else 1, axis.dilation if axis.kernel > 1 else 1
+    return axis._replace(stride=stride, dilation=dilation).with_windows(axis.out)
+
+
+def _side_by_side(axis: Axis) -> tuple[jax.Array, Axis]:
+    """The cells that the windows read, one window after another, and the windows on those."""
+    starts = jnp.arange(axis.out, dtype=jnp.int32)[:, None] * axis.stride - axis.before
+    table = starts + jnp.arange(axis.kernel, dtype=jnp.int32)[None] * axis.dilation
+    return table.ravel(), Axis(table.size, axis.kernel, axis.kernel)
+
+
+def _source(table: jax.Array, size: int, mode: str) -> jax.Array:
+    """The cell of the input that each cell of the padded axis copies."""
+    if mode == "circular":
+        return table % size
+    if mode == "replicate" or size == 1:
+        return jnp.clip(table, 0, size - 1)
+    turns, rest = jnp.divmod(table, size - 1)
+    return jnp.where(turns % 2 == 0, rest, size - 1 - rest)

@@ -37,6 +37,15 @@ def adaptive_max_pool1d(
     data_format: str = "NCL",
     lowering: str | None = None,
 ) -> tuple[jax.Array, jax.Array]: ...
+@overload
+def adaptive_max_pool1d(
+    x: Array,
+    output_size: OutputSize,
+    return_mask: bool = False,
+    *,
+    data_format: str = "NCL",
+    lowering: str | None = None,
+) -> Pooled: ...
 @public
 def adaptive_max_pool1d(
     x: Array,
@@ -79,6 +88,15 @@ def adaptive_max_pool2d(
     data_format: str = "NCHW",
     lowering: str | None = None,
 ) -> tuple[jax.Array, jax.Array]: ...
+@overload
+def adaptive_max_pool2d(
+    x: Array,
+    output_size: OutputSize,
+    return_mask: bool = False,
+    *,
+    data_format: str = "NCHW",
+    lowering: str | None = None,
+) -> Pooled: ...
 @public
 def adaptive_max_pool2d(
     x: Array,
@@ -123,6 +141,15 @@ def adaptive_max_pool3d(
     data_format: str = "NCDHW",
     lowering: str | None = None,
 ) -> tuple[jax.Array, jax.Array]: ...
+@overload
+def adaptive_max_pool3d(
+    x: Array,
+    output_size: OutputSize,
+    return_mask: bool = False,
+    *,
+    data_format: str = "NCDHW",
+    lowering: str | None = None,
+) -> Pooled: ...
 @public
 def adaptive_max_pool3d(
     x: Array,

@@ -54,6 +54,18 @@ def fractional_max_pool2d(
     data_format: str = "NCHW",
     lowering: str | None = None,
 ) -> tuple[jax.Array, jax.Array]: ...
+@overload
+def fractional_max_pool2d(
+    x: Array,
+    output_size: OutputSize,
+    kernel_size: Size | None = None,
+    random_u: float | Array | None = None,
+    return_mask: bool = False,
+    *,
+    key: Array | None = None,
+    data_format: str = "NCHW",
+    lowering: str | None = None,
+) -> Pooled: ...
 @public
 def fractional_max_pool2d(
     x: Array,
@@ -110,6 +122,18 @@ def fractional_max_pool3d(
     data_format: str = "NCDHW",
     lowering: str | None = None,
 ) -> tuple[jax.Array, jax.Array]: ...
+@overload
+def fractional_max_pool3d(
+    x: Array,
+    output_size: OutputSize,
+    kernel_size: Size | None = None,
+    random_u: float | Array | None = None,
+    return_mask: bool = False,
+    *,
+    key: Array | None = None,
+    data_format: str = "NCDHW",
+    lowering: str | None = None,
+) -> Pooled: ...
 @public
 def fractional_max_pool3d(
     x: Array,

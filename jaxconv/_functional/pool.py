@@ -50,6 +50,19 @@ def max_pool1d(
     dilation: Size = 1,
     lowering: str | None = None,
 ) -> tuple[jax.Array, jax.Array]: ...
+@overload
+def max_pool1d(
+    x: Array,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Padding = 0,
+    return_mask: bool = False,
+    ceil_mode: bool = False,
+    *,
+    data_format: str = "NCL",
+    dilation: Size = 1,
+    lowering: str | None = None,
+) -> Pooled: ...
 @public
 def max_pool1d(
     x: Array,
@@ -109,6 +122,19 @@ def max_pool2d(
     dilation: Size = 1,
     lowering: str | None = None,
 ) -> tuple[jax.Array, jax.Array]: ...
+@overload
+def max_pool2d(
+    x: Array,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Padding = 0,
+    return_mask: bool = False,
+    ceil_mode: bool = False,
+    data_format: str = "NCHW",
+    *,
+    dilation: Size = 1,
+    lowering: str | None = None,
+) -> Pooled: ...
 @public
 def max_pool2d(
     x: Array,
@@ -170,6 +196,19 @@ def max_pool3d(
     dilation: Size = 1,
     lowering: str | None = None,
 ) -> tuple[jax.Array, jax.Array]: ...
+@overload
+def max_pool3d(
+    x: Array,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Padding = 0,
+    return_mask: bool = False,
+    ceil_mode: bool = False,
+    data_format: str = "NCDHW",
+    *,
+    dilation: Size = 1,
+    lowering: str | None = None,
+) -> Pooled: ...
 @public
 def max_pool3d(
     x: Array,

@@ -12,6 +12,7 @@ import jaxconv as J
 from jaxconv import compat, nn
 from tests.reference import random
 
+KEY = jax.random.key(0)
 FUNCTIONS = {
     f"{module.__name__}.{name}": getattr(module, name)
     for module in (nn.functional, compat.nn.functional)
@@ -28,7 +29,7 @@ def good_arguments(function):
     values |= {"kernel_size": 2, "kernel_sizes": 2, "indices": np.zeros(x.shape, np.int32)}
     values |= dict.fromkeys(["output_size", "output_sizes"], 8 if name == "fold" else 3)
     required = [p.name for p in parameters.values() if p.default is p.empty]
-    fractional = {"output_size": 3, "key": jax.random.key(0)} if "fractional" in name else {}
+    fractional = {"output_size": 3, "key": KEY} if "fractional" in name else {}
     return {name: values[name] for name in required} | fractional
 
 
@@ -38,10 +39,10 @@ def bad_arguments(function):
     good, first = good_arguments(function), next(iter(parameters))
     for parameter in parameters:
         if re.fullmatch(r"(kernel_size|stride|dilation|output_size)s?", parameter):
-            for value in (0, -1, 1.5, "2", True, [2] * 7, [[2]]):
+            for value in (0, -1, 1.5, "2", True, [2] * 7, [[2]], 2**31, {2}, [2] * 99, KEY):
                 yield parameter, {parameter: value}
         elif re.fullmatch(r"paddings?", parameter):
-            for value in (-1, "full", 0.5, [1] * 7, [[1, 2, 3]]):
+            for value in (-1, "full", 0.5, [1] * 7, [[1, 2, 3]], 2**31):
                 yield parameter, {parameter: value}
             if name != "conv1d":
                 yield parameter, {parameter: "causal"}
@@ -54,10 +55,10 @@ def bad_arguments(function):
         "padding_mode": ["mirror"],
         "lowering": ["fastest"],
         "precision": ["utmost"],
-        "norm_type": [0, float("nan"), "2"],
+        "norm_type": [0, float("nan"), "2", 10**400],
         "divisor_override": [0],
         "ceil_mode": ["NCHW"],
-        "key": [0],
+        "key": [0, jax.random.split(KEY), np.zeros(2)],
         "indices": [np.zeros((2, 4), np.int32)],
     }
     for parameter in simple.keys() & parameters.keys():
@@ -90,9 +91,55 @@ def test_bad_input_names_the_function_and_argument(name):
     for argument, change in bad_arguments(function):
         with pytest.raises(ValueError, match=rf"^{name}\(\): {argument} must .*; got ."):
             function(**good | change)
+
+
+class Foreign:
+    """Like another framework's tensor: it has a shape and a dtype, and NumPy can read it."""
+
+    def __init__(self, values):
+        self.values, self.shape, self.dtype = values, values.shape, "foreign.float32"
+
+    def __array__(self, dtype=None, copy=None):
+        return self.values
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_what_is_no_array_names_its_argument(name):
+    function = FUNCTIONS[name]
+    good = good_arguments(function)
+    slots = {"x", "input", "weight", "bias", "indices", "_random_samples"}
+    for slot in slots.intersection(inspect.signature(function).parameters):
+        values = good.get(slot, random(4))
+        wrong = [values.tolist(), "same", 1.0, Foreign(values), values.astype(object), KEY]
+        for value in wrong + [None] * (slot in good):
+            change = {slot: value} | ({"key": None} if slot == "_random_samples" else {})
+            with pytest.raises(TypeError, match=rf"^{name}\(\): {slot} must .*; got ."):
+                function(**good | change)
     first = next(iter(good))
     with pytest.raises(TypeError, match=rf"{first} must be a JAX or NumPy array; got list"):
         function(**good | {first: good[first].tolist()})
+
+
+def test_padding_in_the_place_of_the_bias():
+    with pytest.raises(TypeError, match=r"conv2d\(\): bias must be a JAX or NumPy array; got str"):
+        J.conv2d(random(1, 1, 4, 4), random(1, 1, 3, 3), "same")
+
+
+@pytest.mark.parametrize(
+    ("argument", "call"),
+    [
+        ("stride", lambda x, size: J.conv2d(x, random(1, 1, 3, 3), stride=size)),
+        ("padding", lambda x, size: J.unfold(x, 3, paddings=[size, size])),
+        ("output_size", lambda x, size: J.fractional_max_pool2d(x, size, random_u=0.5)),
+        ("kernel_size", lambda x, size: J.fractional_max_pool2d(x, 2, size, key=KEY)),
+    ],
+)
+def test_acceptance_does_not_depend_on_earlier_calls(argument, call):
+    x = random(1, 1, 8, 8)
+    for good, bad in [((3, 3), (3.0, 3.0)), ((1, 3), (True, 3))]:
+        call(x, good)
+        with pytest.raises(ValueError, match=f"{argument}s? must"):
+            call(x, bad)
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
@@ -141,6 +188,7 @@ def test_spellings_of_a_size_agree():
         (2, 2),
         [np.int8(2), jnp.int32(2)],
         np.array([2, 2]),
+        [np.array([2]), 2],
         jnp.array(2),
     ):
         np.testing.assert_array_equal(J.conv2d(x, weight, None, two, two, two), want)
@@ -223,3 +271,18 @@ def test_every_public_name_is_shared_and_documented():
         for name in module.__all__:
             public = getattr(module, name)
             assert inspect.ismodule(public) or ">>>" in public.__doc__, name
+
+
+@pytest.mark.parametrize(
+    "module", [nn, nn.functional, compat.nn, compat.nn.functional, J.streaming]
+)
+def test_help_is_short_and_whole(module):
+    for name in set(module.__all__) - {"functional"}:
+        public = getattr(module, name)
+        call = public.__call__ if inspect.isclass(public) else public
+        assert "\nReturns:\n" in call.__doc__ and "\nExamples:\n" in public.__doc__, name
+        for documented in (public, call):
+            signature = inspect.signature(documented)
+            described = re.findall(r"^    (\w+): ", documented.__doc__, re.MULTILINE)
+            assert described == [p for p in signature.parameters if p != "self"], name
+            assert len(str(signature)) < 300, name

@@ -10,7 +10,7 @@ import pytest
 import jaxconv as J
 from jaxconv import streaming
 from tests.reference import assert_close, random
-from tests.unit.test_conformance import generated
+from tests.unit.lowerings.test_conformance import generated
 
 
 def streamed(step, x, cuts, time):
@@ -22,7 +22,7 @@ def streamed(step, x, cuts, time):
 
 
 @pytest.mark.parametrize("name", ["conv1d", "conv1d_transpose"])
-@generated
+@generated()
 def test_generated_streams(name, rng):
     kernel, stride, dilation, groups = rng.integers(1, [7, 5, 4, 3]).tolist()
     span, last = dilation * (kernel - 1) + 1, rng.random() < 0.3
@@ -49,6 +49,8 @@ def test_generated_streams(name, rng):
         ("conv1d", (16, 16, 7), {"dilation": 12, "padding": 36}),
         ("conv1d", (4, 16, 4), {"stride": 2, "padding": "causal", "activation": jax.nn.relu}),
         ("conv1d", (4, 16, 1), {"stride": 4}),
+        ("conv1d_transpose", (16, 2, 1), {"stride": 4, "padding": (0, 3)}),
+        ("conv1d", (4, 16, 3), {"dilation": 50, "padding": "causal"}),
         ("conv1d_transpose", (16, 2, 1), {"stride": 3, "padding": "same_upper"}),
     ],
 )

@@ -40,6 +40,19 @@ def max_pool1d(
     data_format: str = "NCL",
     lowering: str | None = None,
 ) -> tuple[jax.Array, jax.Array]: ...
+@overload
+def max_pool1d(
+    input: Array,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Padding = 0,
+    dilation: Size = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+    *,
+    data_format: str = "NCL",
+    lowering: str | None = None,
+) -> Pooled: ...
 @public
 def max_pool1d(
     input: Array,
@@ -101,6 +114,19 @@ def max_pool2d(
     data_format: str = "NCHW",
     lowering: str | None = None,
 ) -> tuple[jax.Array, jax.Array]: ...
+@overload
+def max_pool2d(
+    input: Array,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Padding = 0,
+    dilation: Size = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+    *,
+    data_format: str = "NCHW",
+    lowering: str | None = None,
+) -> Pooled: ...
 @public
 def max_pool2d(
     input: Array,
@@ -162,6 +188,19 @@ def max_pool3d(
     data_format: str = "NCDHW",
     lowering: str | None = None,
 ) -> tuple[jax.Array, jax.Array]: ...
+@overload
+def max_pool3d(
+    input: Array,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Padding = 0,
+    dilation: Size = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+    *,
+    data_format: str = "NCDHW",
+    lowering: str | None = None,
+) -> Pooled: ...
 @public
 def max_pool3d(
     input: Array,

@@ -33,6 +33,15 @@ def adaptive_max_pool1d(
     data_format: str = "NCL",
     lowering: str | None = None,
 ) -> tuple[jax.Array, jax.Array]: ...
+@overload
+def adaptive_max_pool1d(
+    input: Array,
+    output_size: OutputSize,
+    return_indices: bool = False,
+    *,
+    data_format: str = "NCL",
+    lowering: str | None = None,
+) -> Pooled: ...
 @public
 def adaptive_max_pool1d(
     input: Array,
@@ -76,6 +85,15 @@ def adaptive_max_pool2d(
     data_format: str = "NCHW",
     lowering: str | None = None,
 ) -> tuple[jax.Array, jax.Array]: ...
+@overload
+def adaptive_max_pool2d(
+    input: Array,
+    output_size: OutputSize,
+    return_indices: bool = False,
+    *,
+    data_format: str = "NCHW",
+    lowering: str | None = None,
+) -> Pooled: ...
 @public
 def adaptive_max_pool2d(
     input: Array,
@@ -119,6 +137,15 @@ def adaptive_max_pool3d(
     data_format: str = "NCDHW",
     lowering: str | None = None,
 ) -> tuple[jax.Array, jax.Array]: ...
+@overload
+def adaptive_max_pool3d(
+    input: Array,
+    output_size: OutputSize,
+    return_indices: bool = False,
+    *,
+    data_format: str = "NCDHW",
+    lowering: str | None = None,
+) -> Pooled: ...
 @public
 def adaptive_max_pool3d(
     input: Array,
@@ -222,6 +249,19 @@ def fractional_max_pool2d(
     data_format: str = "NCHW",
     lowering: str | None = None,
 ) -> tuple[jax.Array, jax.Array]: ...
+@overload
+def fractional_max_pool2d(
+    input: Array,
+    kernel_size: Size,
+    output_size: Size | None = None,
+    output_ratio: float | Sequence[float] | None = None,
+    return_indices: bool = False,
+    _random_samples: Array | None = None,
+    *,
+    key: Array | None = None,
+    data_format: str = "NCHW",
+    lowering: str | None = None,
+) -> Pooled: ...
 @public
 def fractional_max_pool2d(
     input: Array,
@@ -284,6 +324,19 @@ def fractional_max_pool3d(
     data_format: str = "NCDHW",
     lowering: str | None = None,
 ) -> tuple[jax.Array, jax.Array]: ...
+@overload
+def fractional_max_pool3d(
+    input: Array,
+    kernel_size: Size,
+    output_size: Size | None = None,
+    output_ratio: float | Sequence[float] | None = None,
+    return_indices: bool = False,
+    _random_samples: Array | None = None,
+    *,
+    key: Array | None = None,
+    data_format: str = "NCDHW",
+    lowering: str | None = None,
+) -> Pooled: ...
 @public
 def fractional_max_pool3d(
     input: Array,

@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxconv._errors import BadTypeError, BadValueError
 from jaxconv._geometry import Axis, ceil_div, is_static
-from jaxconv._limits import LENGTH_LIMIT, check_lengths
+from jaxconv._limits import LENGTH_LIMIT, check_cells, check_lengths
 
 Array = jax.Array | np.ndarray
 Size = int | np.integer | Sequence[int] | Array
@@ -300,8 +300,10 @@ def conv_window(
     transposed: bool = False,
 ) -> Window:
     rules = (*_PADDING_RULES, "causal") if rank == 1 and not transposed else _PADDING_RULES
+    kernel = sizes("kernel_size", kernel, rank)
+    check_cells(kernel, {"kernel_size": kernel})  # Before a layer makes a weight of them.
     return Window(
-        sizes("kernel_size", kernel, rank),
+        kernel,
         sizes("stride", stride, rank),
         sizes("dilation", dilation, rank),
         _padding("padding", padding, rank, channel_last, rules),

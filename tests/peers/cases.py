@@ -95,6 +95,7 @@ def draw(family, seed, torch):
         }
         if torch:
             samples = rng.random((*x.shape[:2], rank), np.float32)
+            samples = np.floor(samples * 10) / 10 if coin() else samples  # Where rounding shows.
             options["output_size"] = np.minimum(
                 options["output_size"], np.subtract(sizes, kernel)
             ).tolist()
@@ -117,10 +118,17 @@ def draw(family, seed, torch):
         indices = [rng.permutation(cells)[:count] for _ in range(batch * x.shape[1])]
         return Call(f"max_unpool{rank}d", [x, np.reshape(indices, x.shape)], window)
 
+    if seed % 4 == 0:  # The kernel passes the padded input, by less than the stride.
+        padding[-1] *= not (torch and family == "lp")
+        kernel[-1] = sizes[-1] + 2 * padding[-1] + int(rng.integers(1, 4))
+        stride[-1], dilation[-1] = kernel[-1], 1
+        if torch and rank == 3 and family != "max":  # Its 3-d average refuses that.
+            kernel[-1] = sizes[-1]
     room = np.add(sizes, 2 * np.array(padding)) - kernel
     # Paddle keeps a last window that starts past the input.
     clean_ceil = (-(-room // stride) * stride < np.add(sizes, padding)).all()
     options = window | {"ceil_mode": coin() and bool(torch or clean_ceil)}
+    options["ceil_mode"] |= torch and seed % 4 == 0
     if family == "max":
         options |= mask | ({"dilation": dilation} if torch else {})
     elif family == "avg":
@@ -129,8 +137,8 @@ def draw(family, seed, torch):
             options["divisor_override"] = int(rng.integers(1, 5))
     else:
         x, options["norm_type"] = np.abs(x) + 0.1, float(rng.choice([1, 2, 2.5, 3]))
-        if torch:  # It has no padding, and rescales partial windows.
-            del options["padding"], options["ceil_mode"]
+        if torch:  # It has no padding.
+            del options["padding"]
             options["kernel_size"] = kernel[0] if rank == 1 else kernel
     return Call(f"{family}_pool{rank}d", [x], options)
 

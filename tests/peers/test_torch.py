@@ -84,3 +84,20 @@ def test_layers_called_by_position(name, arguments, call):
     for weight, value in theirs.named_parameters():
         setattr(ours, weight, value.detach().numpy())
     np.testing.assert_allclose(ours(x, *call), theirs(torch.tensor(x), *call).detach(), atol=1e-5)
+
+
+@pytest.mark.parametrize("u", [0, 0.2, 0.5, 0.9])
+def test_fractional_edges_round_as_in_pytorch(u):
+    x, samples = random(1, 1, 120, 97), np.full((1, 1, 2), u, np.float32)
+    for out in range(11, 96, 12):
+        options = {"kernel_size": 2, "output_size": out, "_random_samples": samples}
+        call = cases.Call("fractional_max_pool2d", [x], options | {"return_indices": True})
+        cases.assert_agree(cases.run_jaxconv(compat.nn.functional, call), run_torch(call), call)
+
+
+def test_a_tensor_is_refused_by_name():
+    x, weight = random(1, 1, 4), random(1, 1, 2)
+    with pytest.raises(TypeError, match="input must be a JAX or NumPy array; got Tensor"):
+        compat.nn.functional.conv1d(torch.tensor(x), weight)
+    with pytest.raises(TypeError, match="weight must be a JAX or NumPy array; got Parameter"):
+        compat.nn.functional.conv1d(x, torch.nn.Parameter(torch.tensor(weight)))

@@ -5,7 +5,7 @@ last, when the target platform is known, so each gradient gets its own and none 
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -16,6 +16,7 @@ from jax.interpreters import ad, batching, mlir
 from jax.sharding import AbstractMesh, PartitionSpec
 
 from jaxconv._engine.choose import check_forced
+from jaxconv._engine.inline import inline
 from jaxconv._engine.run import run
 from jaxconv._ops.op import Op
 from jaxconv._ops.target import Target, targeting
@@ -26,16 +27,21 @@ window_p = Primitive("jaxconv")
 def apply(op: Op, role: str, *operands: jax.Array) -> jax.Array:
     """Compute one role of an op. Raises if the op names a lowering that does not suit it."""
     check_forced(op.given(operands), role)
+    if op.lowering == "lax":
+        return inline(op.given(operands), role, *_varying_alike(operands))
     return _bind(op, role, *operands)
 
 
 def _bind(op: Op, role: str, *operands: jax.Array) -> jax.Array:
+    return window_p.bind(*_varying_alike(operands), op=op.given(operands), role=role)
+
+
+def _varying_alike(operands: Sequence[jax.Array]) -> list[jax.Array]:
     # Under shard_map, operands must vary over the same mesh axes. The cast's transpose is the sum
     # over devices that a replicated weight's gradient needs.
     varying = [jax.typeof(x).manual_axis_type.varying for x in operands]
     missing = [tuple(frozenset().union(*varying) - axes) for axes in varying]
-    cast = [jax.lax.pcast(x, m, to="varying") if m else x for x, m in zip(operands, missing)]
-    return window_p.bind(*cast, op=op.given(cast), role=role)
+    return [jax.lax.pcast(x, m, to="varying") if m else x for x, m in zip(operands, missing)]
 
 
 @functools.partial(jax.jit, static_argnames=("op", "role"))
@@ -107,14 +113,21 @@ def _batch(
 
 
 def _lower(platform: str, context: Any, *operands: Any, op: Op, role: str) -> Any:
+    target = target_of(platform, context)
+    function = functools.partial(run, op.replace(partitioned=target.partitioned), role)
+    return lower_for(target, function, context, *operands)
+
+
+def target_of(platform: str, context: Any) -> Target:
     devices = context.module_context.axis_context
     if isinstance(devices, mlir.SPMDAxisContext):  # Inside shard_map.
         partitioned = devices.manual_axes != frozenset(devices.mesh.axis_names)
     else:
         partitioned = devices.num_devices > 1
-    exported = context.module_context.lowering_parameters.for_export
-    function = functools.partial(run, op.replace(partitioned=partitioned), role)
+    return Target(platform, context.module_context.lowering_parameters.for_export, partitioned)
 
+
+def lower_for(target: Target, function: Callable[..., Any], context: Any, *operands: Any) -> Any:
     # Lowerings see plain arrays, so none of them needs to know about meshes or promotion rules.
     def plain(types: Sequence[Any]) -> list[Any]:
         return [jax.core.ShapedArray(t.shape, t.dtype) for t in types]
@@ -124,7 +137,7 @@ def _lower(platform: str, context: Any, *operands: Any, op: Op, role: str) -> An
         jax.disable_jit(False),
         jax.numpy_rank_promotion("allow"),
         jax.numpy_dtype_promotion("standard"),
-        targeting(Target(platform, exported, partitioned)),
+        targeting(target),
     ):
         bare = context.replace(avals_in=plain(context.avals_in), avals_out=plain(context.avals_out))
         return mlir.lower_fun(function, multiple_results=False)(bare, *operands)

@@ -39,6 +39,17 @@ def max_pool(op: Pool, x: jax.Array, *bounds: jax.Array) -> jax.Array:
     return _reduce(op, range(len(op.axes)), x, lowest(x.dtype), _larger, bounds)
 
 
+def recognisable_max_pool(op: Pool, x: jax.Array, *bounds: jax.Array) -> jax.Array:
+    """`max_pool` by lax's own maximum, which other tools know. A second pass restores NaN."""
+
+    def largest(x: jax.Array) -> jax.Array:
+        return _reduce(op, range(len(op.axes)), x, lowest(x.dtype), jax.lax.max, bounds)
+
+    if not jnp.issubdtype(x.dtype, jnp.floating):
+        return largest(x)
+    return jnp.where(largest((x != x).astype(x.dtype)) > 0, np.nan, largest(x))
+
+
 def max_pool_winner(op: Pool, x: jax.Array, y: jax.Array, *bounds: jax.Array) -> jax.Array:
     # An axis at a time, last first: the first best row's first best cell is first in row-major
     # order, and no flat index is formed that could overflow.

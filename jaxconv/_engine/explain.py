@@ -8,8 +8,11 @@ from jax.extend.core import Jaxpr, jaxprs_in_params
 
 from jaxconv._arguments import option
 from jaxconv._engine.choose import choose
+from jaxconv._engine.inline import inlined_role
 from jaxconv._engine.primitive import window_p
 from jaxconv._errors import BadValueError
+from jaxconv._interop.stand_in import stand_in_p
+from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.op import Op
 from jaxconv._ops.target import Target
 
@@ -34,7 +37,8 @@ def explain(
     """Report the lowerings of each jaxconv op in `function(*args, **kwargs)`, without running it.
 
     Args:
-        function: A jaxconv function or layer, or anything that calls them, such as a network.
+        function: A jaxconv function or layer, anything that calls them, such as a network, or a
+            function from `jaxconv.accelerate`.
         args, kwargs: Its arguments. A `jax.ShapeDtypeStruct` may stand for any array.
         platform: "cpu", "gpu", "cuda", "rocm" or "tpu"; by default JAX's default backend. The
             answer is for one device.
@@ -57,8 +61,25 @@ def explain(
         f, a, k = structure.unflatten(traced.get(i, leaf) for i, leaf in enumerate(leaves))
         return f(*a, **k)
 
-    calls = _calls(jax.make_jaxpr(call)(abstract).jaxpr)
-    return [_plan(op, role, target) for op, role in calls if op.roles[role].gives != "winner"]
+    return list(_plans(jax.make_jaxpr(call)(abstract).jaxpr, target))
+
+
+def _plans(jaxpr: Jaxpr, target: Target) -> Iterator[Plan]:
+    for equation in jaxpr.eqns:
+        params = equation.params
+        if equation.primitive is window_p:
+            if params["role"] != "max_pool_winner":
+                yield _plan(params["op"], params["role"], target)
+        elif equation.primitive is stand_in_p:
+            if reading := params["call"].read([x.aval for x in equation.invars]):
+                yield _plan(reading.op, reading.role, target)
+        elif role := inlined_role(equation):
+            if role != "max_pool_winner":
+                first: Any = equation.invars[0].aval
+                yield Plan(role, first.shape, "lax", "lax", "lax" if role in Conv.roles else None)
+        else:
+            for inner in jaxprs_in_params(params):
+                yield from _plans(inner, target)
 
 
 def _plan(op: Op, role: str, target: Target) -> Plan:
@@ -68,11 +89,3 @@ def _plan(op: Op, role: str, target: Target) -> Plan:
         for each in (role, *(op.gradient(role, slot) for slot in (first, *others)))
     )
     return Plan(role, op.shape(first), forward, by_first, by_others[0] if others else None)
-
-
-def _calls(jaxpr: Jaxpr) -> Iterator[tuple[Op, str]]:
-    for equation in jaxpr.eqns:
-        if equation.primitive is window_p:
-            yield equation.params["op"], equation.params["role"]
-        for inner in jaxprs_in_params(equation.params):
-            yield from _calls(inner)

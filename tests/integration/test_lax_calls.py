@@ -1,0 +1,23 @@
+"""The drop-in convolution and accelerated pools against lax, on many seeded random calls."""
+
+import jax
+import pytest
+
+from tests.lax_calls import check_convolution, check_pool
+
+
+@pytest.fixture(autouse=True)
+def _free_compiled_code():
+    yield
+    jax.clear_caches()
+
+
+@pytest.mark.parametrize("first", range(0, 500, 50))
+def test_convolutions(first):
+    for seed in range(first, first + 50):
+        check_convolution(seed)
+
+
+def test_pools():
+    for seed in range(60):
+        check_pool(seed)

@@ -1,6 +1,7 @@
 """Seeded random calls of lax's convolution and window reductions, and how to compare with them."""
 
 import functools
+import re
 
 import jax
 import jax.numpy as jnp
@@ -153,3 +154,9 @@ def assert_replaced(f, *args):
     names = set(primitives(f, *args))
     assert "jaxconv_stand_in" in names
     assert not names & WINDOWED
+
+
+def lowered(f, platform, *args):
+    """The program for a platform, without its name."""
+    text = jax.jit(f).trace(*args).lower(lowering_platforms=(platform,)).as_text()
+    return re.sub(r"module @\w+", "", text)

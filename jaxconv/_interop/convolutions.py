@@ -108,19 +108,15 @@ def _parse(lhs: Any, rhs: Any, result: Any, params: dict[str, Any]) -> _Call | N
     steps = [params[name] for name in ("window_strides", "lhs_dilation", "rhs_dilation")]
     if not all(is_static(*shape[2:]) and len(s) == len(order) for shape, s in zip(shapes, steps)):
         return None
-    windows = [
-        _Window(
-            *(shape[place] for shape in shapes), *(s[i] for s in steps), params["padding"][i][0]
-        )
-        for place, i in enumerate(order, 2)
-    ]
+    befores = [before for before, _ in params["padding"]]
+    fields = [shape[2:] for shape in shapes] + [[s[i] for i in order] for s in (*steps, befores)]
     groups = int(params["feature_group_count"]), int(params["batch_group_count"])
     precision = params["precision"]
     with jax.numpy_dtype_promotion("standard"):
         dtype = jnp.promote_types(lhs.dtype, result.dtype)
     return _Call(
         *specs,
-        windows=windows,
+        windows=[*map(_Window._make, zip(*fields))],
         rows=shapes[2][0],
         depth=shapes[1][1],
         columns=shapes[2][1] // max(groups),
@@ -146,7 +142,7 @@ def _forward(call: _Call) -> Reading | None:
 
 
 def _transposed(call: _Call, unreversed: bool) -> Reading | None:
-    """The lhs is the op's output, and the rhs its weight reversed. A stride picks from the result."""
+    """The lhs is the op's output, and the rhs its weight reversed. A stride slices the result."""
     axes = [
         Axis(
             (w.out - 1) * w.stride + 1,

@@ -25,25 +25,23 @@ Result = TypeVar("Result")
 # Pallas compiles its kernels' jaxprs itself, and knows no stand-in.
 _KERNELS = ("pallas_call", "core_map", "mpmd_map")
 
-# JAX finds compiled code by a jaxpr's identity, so a jaxpr must always be rewritten to the same one.
+# JAX finds compiled code by a jaxpr's identity, so each is always rewritten to the same one.
 # None marks one that stays as it is, which as a value would keep its own key alive.
 _REWRITTEN: weakref.WeakKeyDictionary[Any, dict[str | None, Any]] = weakref.WeakKeyDictionary()
 
 
 def rewritten(thunk: Callable[[], Result], lowering: str | None) -> Result:
     """Trace `thunk`, and run its rewritten jaxpr. Results that were not traced pass untouched."""
-    results: list[Any] = []
+    outline: list[Any] = []  # The results, with None for each tracer, so that none leaks.
 
     def traced() -> list[Any]:
-        results.extend(jax.tree.flatten(thunk()))
-        return [leaf for leaf in results[0] if isinstance(leaf, jax.core.Tracer)]
+        leaves, structure = jax.tree.flatten(thunk())
+        outline[:] = structure, [None if isinstance(x, jax.core.Tracer) else x for x in leaves]
+        return [x for x in leaves if isinstance(x, jax.core.Tracer)]
 
-    jaxpr = jax.make_jaxpr(traced)()
-    values = map(_array, jaxpr_as_fun(_value(jaxpr, lowering))())
-    leaves, structure = results
-    return structure.unflatten(
-        next(values) if isinstance(leaf, jax.core.Tracer) else leaf for leaf in leaves
-    )
+    values = map(_array, jaxpr_as_fun(_value(jax.make_jaxpr(traced)(), lowering))())
+    structure, leaves = outline
+    return structure.unflatten(next(values) if x is None else x for x in leaves)
 
 
 def _array(value: Any) -> Any:

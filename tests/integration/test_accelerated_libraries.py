@@ -12,7 +12,7 @@ import pytest
 from flax import linen, nnx
 
 import jaxconv as J
-from tests.lax_calls import assert_replaced
+from tests.lax_calls import assert_replaced, lowered
 from tests.reference import assert_close, random
 
 KEY = jax.random.key(0)
@@ -46,9 +46,12 @@ def check(apply, weights):
         return jax.grad(loss, has_aux=True)
 
     want = jax.jit(gradient(apply))(weights)
+    programs = {name: lowered(gradient(apply), name, weights) for name in ("cuda", "tpu")}
     for step in J.accelerate(gradient(apply)), gradient(J.accelerate(apply)):
         assert_replaced(step, weights)
         assert_all_close(jax.jit(step)(weights), want)
+        for platform, program in programs.items():
+            assert lowered(step, platform, weights) == program
 
 
 class Linen(linen.Module):

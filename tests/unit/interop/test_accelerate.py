@@ -1,8 +1,9 @@
 """`accelerate`: what it replaces, where it reaches, and what it leaves alone."""
 
 import functools
+import gc
 import inspect
-import re
+import weakref
 
 import jax
 import jax.numpy as jnp
@@ -17,6 +18,7 @@ from tests.lax_calls import (
     assert_same,
     check_pool,
     equations,
+    lowered,
     primitives,
     whole,
 )
@@ -154,17 +156,12 @@ def test_neither_data_nor_kernels_are_transposed():
         assert "transpose" not in primitives(functools.partial(compute, run), *types)
 
 
-def lowered(f, platform):
-    text = jax.jit(f).trace(X, W).lower(lowering_platforms=(platform,)).as_text()
-    return re.sub(r"module @\w+", "", text)
-
-
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
 def test_accelerators_get_the_same_program(platform):
     for f in network, jax.checkpoint(network, policy=jax.checkpoint_policies.dots_saveable):
-        want = lowered(gradient(f), platform)
-        assert lowered(J.accelerate(gradient(f)), platform) == want
-        assert lowered(gradient(J.accelerate(f)), platform) == want
+        want = lowered(gradient(f), platform, X, W)
+        assert lowered(J.accelerate(gradient(f)), platform, X, W) == want
+        assert lowered(gradient(J.accelerate(f)), platform, X, W) == want
 
 
 def test_each_platform_of_an_export_gets_its_own():
@@ -172,13 +169,13 @@ def test_each_platform_of_an_export_gets_its_own():
     shape = jax.ShapeDtypeStruct(jax.export.symbolic_shape("b, 8, 4"), jnp.float32)
     export = jax.export.export(f, platforms=["cpu", "cuda", "tpu"])(shape, W)
     assert_same(export.call(X, W), conv(X, W))
-    assert lowered(f, "cpu") != lowered(jax.jit(conv), "cpu")
+    assert lowered(f, "cpu", X, W) != lowered(jax.jit(conv), "cpu", X, W)
 
 
 def test_a_named_lowering_is_used_where_it_suits():
     f = J.accelerate(network, lowering="matmul")
     assert [plan.forward == "matmul" for plan in J.explain(f, X, W)] == [True, False] * 2
-    assert "stablehlo.convolution" not in lowered(f, "cpu")
+    assert "stablehlo.convolution" not in lowered(f, "cpu", X, W)
 
 
 def test_what_jaxconv_cannot_express_stays():
@@ -209,6 +206,17 @@ def test_a_changed_weight_is_seen():
     f = J.accelerate(lambda x: conv(x, weights[0]))
     before, weights[0] = f(X), 2 * W
     assert_same(f(X), 2 * before)
+
+
+def test_nothing_is_kept():
+    weight = jnp.array(W)
+    reference = weakref.ref(weight)
+    with jax.checking_leaks():
+        J.accelerate(functools.partial(with_vjp, X, weight))()
+        jax.jit(gradient(J.accelerate(with_vjp))).trace(X, weight)
+    del weight
+    gc.collect()
+    assert reference() is None
 
 
 def test_an_inner_jit_is_not_compiled_again(caplog):

@@ -4,6 +4,7 @@ site_description: Fast convolutions, unfold/fold and pooling for JAX
 nav:
   - Home: README.md
   - Manual:
+      - Existing models: accelerate.md
       - API: api.md
       - Porting: porting.md
       - Training: training.md

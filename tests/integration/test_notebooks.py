@@ -36,3 +36,10 @@ def test_port():
 def test_training():
     accuracy = re.search(r"averaged: +([\d.]+)%", run("3_train_fractional.ipynb"))
     assert float(accuracy[1]) > 95
+
+
+def test_accelerate():
+    output = run("4_accelerate_flax.ipynb")
+    plain, accelerated = map(float, re.findall(r"last loss ([\d.]+)", output))
+    assert abs(accelerated - plain) < 1e-3 * plain
+    assert "conv_transpose" in output

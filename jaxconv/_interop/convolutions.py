@@ -4,6 +4,7 @@ lax has one primitive for all three. A spec lists an array's axes as lax's dimen
 (batch, channels, *spatial) for data, and (filters, channels, *spatial) for a weight.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -80,11 +81,13 @@ def read(
     strided = any(w.stride > 1 for w in call.windows)
     dilated = any(w.dilation > 1 for w in call.windows)
     unreversed = source is not None and set(source["dimensions"]) == set(call.rhs[2:])
+    lhs, rhs, out = (math.prod(sizes) for sizes in [*zip(*call.windows)][:3])
 
     # Only a weight gradient sums over the first axis of both operands, which holds the samples.
+    # With no step to tell a convolution from a transposed one, the smaller map is the op's output.
     if call.lhs[1] == call.rhs[1] == 0 and not (spaced and dilated):
-        reading = _weight_gradient(call, spaced)
-    elif spaced or (unreversed and not strided):
+        reading = _weight_gradient(call, spaced or (not dilated and lhs < rhs))
+    elif spaced or (not strided and (lhs < out or (lhs == out and unreversed))):
         reading = _transposed(call, unreversed)
     else:
         reading = _forward(call)
@@ -168,11 +171,11 @@ def _transposed(call: _Call, unreversed: bool) -> Reading | None:
     return Reading(op, "conv_transpose", compute)
 
 
-def _weight_gradient(call: _Call, spaced: bool) -> Reading | None:
-    """The lhs is the op's input and the rhs its output. A spaced lhs belongs to a transposed
-    convolution: then they change places, and the result is the op's weight reversed."""
+def _weight_gradient(call: _Call, transposed: bool) -> Reading | None:
+    """The lhs is the op's input and the rhs its output. For a transposed convolution
+    they change places, and the result is the op's weight reversed."""
     lhs_spec, rhs_spec, windows = _swapped(call.lhs), _swapped(call.rhs), call.windows
-    if spaced:
+    if transposed:
         axes = [
             Axis(w.rhs, w.out, w.spacing, w.stride, (w.out - 1) * w.stride - w.before)
             for w in windows
@@ -190,9 +193,9 @@ def _weight_gradient(call: _Call, spaced: bool) -> Reading | None:
     def compute(run: Run, lhs: jax.Array, rhs: jax.Array, *_: jax.Array) -> jax.Array:
         lhs = _arranged(_regrouped(lhs, call.feature_groups, lhs_spec), lhs_spec, _data(op))
         rhs = _arranged(rhs, rhs_spec, _data(op))
-        x, y = (rhs, lhs) if spaced else (lhs, rhs)
+        x, y = (rhs, lhs) if transposed else (lhs, rhs)
         weight = _arranged(run("conv_weight_grad", fitted.crop(op, x), y), _weight(op), weight_spec)
-        if spaced:
+        if transposed:
             return jax.lax.rev(_regrouped(weight, call.groups, call.out), call.out[2:])
         return weight
 

@@ -141,6 +141,19 @@ def test_derived_gradients_get_their_roles():
         assert sorted(roles) == sorted(forward + backward + ["conv_weight_grad"] * 2)
 
 
+def test_a_transposed_convolution_at_stride_one_skips_its_padding():
+    def f(x, w):
+        return lax.conv_transpose(x, w, (1,), "VALID", dimension_numbers=FLAX)
+
+    plans = J.explain(J.accelerate(gradient(f)), X[:, :1], W)
+    assert [plan[:2] for plan in plans] == [
+        ("conv_transpose", (2, 1, 4)),
+        ("conv_weight_grad", (2, 3, 4)),
+        ("conv", (2, 3, 4)),
+    ]
+    assert_same(*(jax.jit(gradient(g))(X[:, :1], W) for g in (J.accelerate(f), f)))
+
+
 def test_neither_data_nor_kernels_are_transposed():
     jaxpr = jax.make_jaxpr(J.accelerate(gradient(network)))(X, W).jaxpr
     stand_ins = [each for each in equations(jaxpr) if "call" in each.params]

@@ -43,7 +43,17 @@ def recognisable_max_pool(op: Pool, x: jax.Array, *bounds: jax.Array) -> jax.Arr
     """`max_pool` by lax's own maximum, which other tools know. A second pass restores NaN."""
 
     def largest(x: jax.Array) -> jax.Array:
-        return _reduce(op, range(len(op.axes)), x, lowest(x.dtype), jax.lax.max, bounds)
+        if not op.regular:
+            return _reduce(op, range(len(op.axes)), x, lowest(x.dtype), jax.lax.max, bounds)
+        # An axis at a time, as the middle one of three: jax2onnx makes every axis a pooled one,
+        # and ONNX Runtime pools at most three.
+        for dim, axis in zip(op.spatial, op.axes):
+            outer, inner = x.shape[:dim], x.shape[dim + 1 :]
+            line = op.replace(axes=(axis,), channel_last=True)
+            x = x.reshape(math.prod(outer), axis.size, math.prod(inner))
+            x = _reduce(line, [0], x, lowest(x.dtype), jax.lax.max, ())
+            x = x.reshape(*outer, axis.out, *inner)
+        return x
 
     if not jnp.issubdtype(x.dtype, jnp.floating):
         return largest(x)

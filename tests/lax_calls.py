@@ -104,18 +104,19 @@ def assert_same(got, want):
 
 def check_convolution(seed):
     operands, options = draw_convolution(seed)
-    ours, theirs = (
-        with_gradients(functools.partial(module.conv_general_dilated, **options))
-        for module in (J, lax)
-    )
 
-    def reference(*operands):
-        # In float16, XLA's CPU convolution gives wrong sums for some negative paddings.
-        wide = [x.astype("float32") if x.dtype == "float16" else x for x in operands]
-        types = jax.eval_shape(theirs, *operands)
-        return jax.tree.map(lambda y, like: y.astype(like.dtype), theirs(*wide), types)
+    def convolution(module, **changes):
+        convolve = functools.partial(module.conv_general_dilated, **options | changes)
+        return jax.jit(with_gradients(convolve))
 
-    assert_same(*jax.jit(lambda *operands: (ours(*operands), reference(*operands)))(*operands))
+    # Below float64, XLA's CPU convolution gives wrong sums for some negative paddings.
+    wide = [x.astype(float) if jnp.issubdtype(x.dtype, jnp.floating) else x for x in operands]
+    changes = {"preferred_element_type": None} if wide[0].dtype == float else {}
+    with jax.enable_x64():
+        want = jax.device_get(convolution(lax, **changes)(*wide))
+    types = convolution(lax).eval_shape(*operands)
+    want = jax.tree.map(lambda y, like: y.astype(like.dtype), want, types)
+    assert_same(convolution(J)(*operands), want)
 
 
 def check_pool(seed):

@@ -9,6 +9,7 @@ import pytest
 from jax.experimental import checkify, jet
 
 import jaxconv as J
+from tests import reference
 from tests.lax_calls import assert_same, primitives, whole
 from tests.reference import assert_close
 from tests.unit.interop.test_accelerate import gradient, network
@@ -58,6 +59,14 @@ def test_it_undoes_accelerate():
 def test_explain_still_reports():
     plans = J.explain(model, X, W, lowering="lax", platform="cpu")
     assert plans == J.explain(model, X, W, platform="tpu")
+
+
+def test_padding_wider_than_the_kernel():
+    x, w = whole(RNG, (2, 3, 7, 2)), whole(RNG, (3, 3, 3, 1))
+    y, pull_back = jax.vjp(lambda x: J.conv2d(x, w, padding=[3, 1, 1, 3], lowering="lax"), x)
+    cotangent = whole(RNG, y.shape)
+    want = reference.conv_transpose(cotangent, w, (7, 2), (1, 1), [(3, 1), (1, 3)], (1, 1), 1)
+    assert_close(pull_back(cotangent)[0], want)
 
 
 def test_jet():

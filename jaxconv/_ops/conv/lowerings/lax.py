@@ -11,7 +11,9 @@ from jaxconv._ops.windows import pad_axes, transposed
 
 def conv(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
     padding = [(axis.before, axis.after) for axis in op.axes]
-    if not all(is_static(*pair) for pair in padding):  # lax's convolution refuses symbolic padding.
+    # lax's convolution refuses symbolic padding. Padding of a whole window or more is negative in
+    # its transpose, and then XLA's CPU kernel in jax 0.10 gives wrong sums.
+    if not all(is_static(n) and n < a.span for a in op.axes for n in (a.before, a.after)):
         x, padding = pad_axes(x, op.spatial[0], padding), "VALID"
     data = (0, op.channel_axis, *op.spatial)
     names = op.weight_order.replace("K", "K" * len(op.axes))

@@ -49,11 +49,6 @@ def freeze(name: str, value: Any) -> Any:
     return value
 
 
-def types(frozen: tuple[Any, ...]) -> tuple[Any, ...]:
-    """What a cache's key needs beside frozen arguments, since 1 == 1.0 == True."""
-    return tuple([types(entry) if type(entry) is tuple else type(entry) for entry in frozen])
-
-
 def check_array(name: str, value: Any) -> None:
     if isinstance(value, jax.Array):
         return
@@ -158,7 +153,9 @@ def key(value: Any) -> Any:
     """One PRNG key, typed or raw."""
     got = "None" if value is None else f"a value of type {type(value).__name__}"
     if isinstance(value, jax.Array | np.ndarray):
-        if value.ndim == 0 if _is_key(value) else value.dtype == np.uint32 and value.ndim == 1:
+        if _is_key(value) and value.ndim == 0:
+            return value
+        if value.dtype == np.uint32 and value.shape in ((2,), (4,)):  # Threefry's, and rbg's.
             return value
         got = f"an array of dtype {value.dtype} and shape {value.shape}"
     raise BadValueError("key", got, "be a PRNG key, such as jax.random.key(0)")

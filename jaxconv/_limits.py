@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from jaxconv._errors import BadValueError
-from jaxconv._geometry import is_static
 
 LENGTH_LIMIT = 2**31
 CELL_LIMIT = 2**40
@@ -21,7 +20,7 @@ def check_lengths(lengths: Sequence[int], causes: dict[str, Any]) -> None:
 
 def check_cells(shape: Sequence[int], causes: dict[str, Any]) -> None:
     # An empty or symbolic axis excuses nothing: the other axes must be addressable too.
-    if math.prod([n for n in shape if is_static(n) and n]) >= CELL_LIMIT:
+    if math.prod([n for n in shape if isinstance(n, int) and n]) >= CELL_LIMIT:
         _refuse(causes, "keep each array below 2**40 cells", f"shape {tuple(shape)}")
 
 
@@ -35,7 +34,7 @@ def check_indexable(lengths: Sequence[int], causes: dict[str, Any]) -> None:
 def _largest(value: Any) -> int:
     if isinstance(value, tuple | list):
         return max(map(_largest, value), default=0)
-    return value if is_static(value) else 0
+    return value if isinstance(value, int) else 0
 
 
 def _refuse(causes: dict[str, Any], expected: str, outcome: str) -> NoReturn:

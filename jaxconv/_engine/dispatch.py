@@ -9,7 +9,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 import jax
 from jax.sharding import NamedSharding, PartitionSpec
 
-from jaxconv._arguments import check_array, freeze, types
+from jaxconv._arguments import check_array, freeze
 
 P = ParamSpec("P")
 Result = TypeVar("Result")
@@ -36,10 +36,36 @@ def compiled(function: Callable[P, Result]) -> Callable[P, Result]:
         for name, operand in zip(arrays, operands):
             if operand is not None:
                 check_array(name, operand)  # Before jit complains in its own words.
-        values = tuple(map(freeze, options, options.values()))
-        return jitted((tuple(options), values, types(values)), *operands)
+        return jitted(_statics(options), *operands)
 
     return cast(Callable[P, Result], call)
+
+
+def remembered(function: Callable[P, Result]) -> Callable[P, Result]:
+    """Cache the parsing that must happen outside `compiled`, with the same kind of key.
+
+    Positional arguments are already checked and hashable; keywords are as the user gave them.
+    """
+
+    @functools.lru_cache(maxsize=256)
+    def cached(checked: Any, names: Any, values: Any, _: Any) -> Any:
+        return cast(Any, function)(*checked, **dict(zip(names, values)))
+
+    @functools.wraps(function)
+    def call(*checked: Any, **options: Any) -> Any:
+        return cached(checked, *_statics(options))
+
+    return cast(Callable[P, Result], call)
+
+
+def _statics(options: dict[str, Any]) -> tuple[Any, Any, Any]:
+    """Names, frozen values and their types. A cache needs the types, since 1 == 1.0 == True."""
+    values = tuple(map(freeze, options, options.values()))
+    return tuple(options), values, _types(values)
+
+
+def _types(frozen: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple([_types(entry) if type(entry) is tuple else type(entry) for entry in frozen])
 
 
 def _with_automatic_axes(function: Callable[..., Any], *operands: Any) -> Any:

@@ -72,9 +72,11 @@ def padded(
         # `jnp.pad` is faster than a gather, but it takes one step for each copy of the input.
         if not is_static(*axis) or max(axis.before, axis.after) < axis.size:
             pads[position] = (axis.before, axis.after)
+        elif _is_sparse(axis):
+            table, whole = _side_by_side(axis)
+            x = take(x, position, _source(table, axis.size, mode))
         else:
-            table = jnp.arange(axis.padded, dtype=jnp.int32) if not _is_sparse(axis) else None
-            table, whole = _side_by_side(axis) if table is None else (table - axis.before, whole)
+            table = jnp.arange(axis.padded, dtype=jnp.int32) - axis.before
             x = take(x, position, _source(table, axis.size, mode))
         unpadded.append(whole)
     return jnp.pad(x, pads, PADDING_MODES[mode]), tuple(unpadded)

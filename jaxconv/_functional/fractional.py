@@ -3,7 +3,6 @@
 # A mask's second overload has a default only so that the flag may come by position.
 # pyright: reportOverlappingOverload=false
 
-import functools
 from collections.abc import Sequence
 from typing import Any, Literal, overload
 
@@ -14,7 +13,7 @@ import numpy as np
 
 from jaxconv import _arguments as parse
 from jaxconv._arguments import Array, OutputSize, Size
-from jaxconv._engine.dispatch import compiled
+from jaxconv._engine.dispatch import compiled, remembered
 from jaxconv._errors import BadTypeError, BadValueError
 from jaxconv._functional.fractional_windows import (
     known_bounds,
@@ -240,13 +239,12 @@ def _fractional_pool(
     lowering: str | None,
 ) -> Pooled:
     parse.exactly_one(random_u=random_u, key=key)
-    sizes = parse.freeze("output_size", output_size), parse.freeze("kernel_size", kernel_size)
     if key is None and not isinstance(random_u, jax.core.Tracer):
         u = parse.random_u(random_u)
         if not isinstance(random_u, jax.Array):
             # The bounds enter as arrays, so that a new float does not mean a new compilation.
             dims = Dims.of(x, rank, data_format)
-            axes, bounds = _known_windows(dims, sizes, parse.types(sizes), u)
+            axes, bounds = _known_windows(dims, u, output_size=output_size, kernel_size=kernel_size)
             return _pool_known(
                 x,
                 bounds,
@@ -261,7 +259,8 @@ def _fractional_pool(
         x,
         random_u,
         parse.optional_key(key),
-        sizes=sizes,
+        output_size=output_size,
+        kernel_size=kernel_size,
         rank=rank,
         data_format=data_format,
         average=average,
@@ -284,11 +283,11 @@ def _geometry(dims: Dims, output_size: Any, kernel_size: Any) -> list[tuple[int,
     return list(zip(dims.lengths, outs, kernels))
 
 
-@functools.lru_cache(maxsize=256)
+@remembered
 def _known_windows(
-    dims: Dims, sizes: tuple[Any, Any], _types: Any, u: float
+    dims: Dims, u: float, *, output_size: OutputSize, kernel_size: Size | None
 ) -> tuple[tuple[Regions, ...], np.ndarray]:
-    bounds = [known_bounds(*axis, u) for axis in _geometry(dims, *sizes)]
+    bounds = [known_bounds(*axis, u) for axis in _geometry(dims, output_size, kernel_size)]
     return tuple(map(regions, dims.lengths, bounds)), np.concatenate(bounds)
 
 
@@ -316,7 +315,8 @@ def _pool_traced(
     random_u: Any,
     key: Any,
     *,
-    sizes: tuple[Any, Any],
+    output_size: OutputSize,
+    kernel_size: Size | None,
     rank: int,
     data_format: str,
     average: bool,
@@ -324,7 +324,7 @@ def _pool_traced(
     lowering: str | None,
 ) -> Pooled:
     dims = Dims.of(x, rank, data_format)
-    geometry = _geometry(dims, *sizes)
+    geometry = _geometry(dims, output_size, kernel_size)
     u = _draw(key, ()) if random_u is None else _checked_samples("random_u", random_u)
     if u.size != 1:
         raise BadValueError("random_u", f"shape {u.shape}", "be one number; use vmap for several")

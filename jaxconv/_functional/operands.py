@@ -9,7 +9,6 @@ import numpy as np
 
 from jaxconv._arguments import check_array, is_channel_last
 from jaxconv._errors import BadTypeError, BadValueError
-from jaxconv._geometry import is_static
 from jaxconv._limits import check_cells, check_lengths
 
 
@@ -51,7 +50,7 @@ class Dims(NamedTuple):
         batched = x.ndim == rank + 2
         batch, *rest = x.shape if batched else (1, *x.shape)
         channels = rest.pop(-1 if channel_last else 0)
-        if not allow_empty and any(is_static(n) and n == 0 for n in rest):
+        if not allow_empty and 0 in rest:
             raise BadValueError("x", f"shape {x.shape}", "have no empty spatial axis")
         check_lengths(rest, {"x": x.shape})
         return cls(batched, channel_last, batch, channels, tuple(rest))

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 
 from jaxconv import _arguments as parse
 from jaxconv._arguments import Array, Padding, Size
-from jaxconv._engine.dispatch import compiled
+from jaxconv._engine.dispatch import compiled, remembered
 from jaxconv._errors import BadTypeError, BadValueError
 from jaxconv._functional.operands import Dims, check_operand
 from jaxconv._geometry import is_static
@@ -112,12 +112,9 @@ def _max_unpool(
     output_size: Size | None,
 ) -> jax.Array:
     dims = Dims.of(x, rank, data_format)
-    window = parse.pool_window(kernel_size, stride, padding, 1, rank, dims.channel_last)
-    lengths = _lengths(dims, window, output_size)
-    causes = window.transposed_growth | {"x": dims.lengths}
-    causes = causes if output_size is None else {"output_size": lengths}
-    check_indexable(lengths, causes)
-    dims.check_result(dims.channels, lengths, causes)
+    lengths = _checked_lengths(
+        dims, kernel_size=kernel_size, stride=stride, padding=padding, output_size=output_size
+    )
     check_operand("indices", indices)
     if not jnp.issubdtype(indices.dtype, jnp.integer):
         raise BadTypeError("indices", f"dtype {indices.dtype}", "be integers")
@@ -132,6 +129,25 @@ def _max_unpool(
             expected = f"lie in [0, {math.prod(lengths)}), for output size {lengths}"
             raise BadValueError("indices", f"values from {low} to {high}", expected)
     return _scatter(x, indices, lengths=lengths, data_format=data_format)
+
+
+@remembered
+def _checked_lengths(
+    dims: Dims,
+    *,
+    kernel_size: Size,
+    stride: Size | None,
+    padding: Padding,
+    output_size: Size | None,
+) -> tuple[int, ...]:
+    rank = len(dims.lengths)
+    window = parse.pool_window(kernel_size, stride, padding, 1, rank, dims.channel_last)
+    lengths = _lengths(dims, window, output_size)
+    causes = window.transposed_growth | {"x": dims.lengths}
+    causes = causes if output_size is None else {"output_size": lengths}
+    check_indexable(lengths, causes)
+    dims.check_result(dims.channels, lengths, causes)
+    return lengths
 
 
 def _lengths(dims: Dims, window: parse.Window, output_size: Any) -> tuple[int, ...]:

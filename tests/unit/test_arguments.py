@@ -58,7 +58,7 @@ def bad_arguments(function):
         "norm_type": [0, float("nan"), "2", 10**400],
         "divisor_override": [0],
         "ceil_mode": ["NCHW"],
-        "key": [0, jax.random.split(KEY), np.zeros(2)],
+        "key": [0, jax.random.split(KEY), np.zeros(2), np.zeros(3, np.uint32)],
         "indices": [np.zeros((2, 4), np.int32)],
     }
     for parameter in simple.keys() & parameters.keys():
@@ -131,6 +131,7 @@ def test_padding_in_the_place_of_the_bias():
         ("stride", lambda x, size: J.conv2d(x, random(1, 1, 3, 3), stride=size)),
         ("padding", lambda x, size: J.unfold(x, 3, paddings=[size, size])),
         ("output_size", lambda x, size: J.fractional_max_pool2d(x, size, random_u=0.5)),
+        ("kernel_size", lambda x, size: J.max_unpool2d(x, np.zeros(x.shape, np.int32), size)),
         ("kernel_size", lambda x, size: J.fractional_max_pool2d(x, 2, size, key=KEY)),
     ],
 )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
+import jax.core
 import jax.numpy as jnp
 
 from jaxconv._geometry import Axis, ceil_div
@@ -13,7 +14,6 @@ from jaxconv._ops.budget import excess
 from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.fusion import moved, unfused
 from jaxconv._ops.op import accumulator, merge_axes
-from jaxconv._ops.windows import pad_axes
 
 
 def _extents(op: Conv) -> list[int]:
@@ -79,6 +79,11 @@ def in_pieces(
     takes, gives, *_ = op.roles[role]
     wholes, parts, counts = _extents(op), _extents(piece), piece_counts(op, piece)
     positions = [op.channel_axis, 0, *op.spatial]
+    padded = [  # The axes on which a piece can reach into the padding.
+        dim
+        for dim, axis, part in zip(op.spatial, op.axes, piece.axes)
+        if axis != part and max(axis.before, axis.overhang) > 0
+    ]
     adds = gives == "weight" or (gives == "input" and piece.axes != op.axes)
 
     def corner(slot: str, starts: Sequence[Any]) -> list[Any]:
@@ -98,11 +103,7 @@ def in_pieces(
             return jax.lax.dynamic_slice_in_dim(x, starts[0] * rows, piece.groups * rows)
         at = corner(slot, starts)
         if slot == "input":
-            margins = [
-                (0, 0) if axis == part else (axis.before, max(axis.overhang, 0))
-                for axis, part in zip(op.axes, piece.axes)
-            ]
-            return _padded_slice(x, op.spatial[0], margins, at, piece.shape(slot))
+            return _padded_slice(x, padded, at, piece.shape(slot))
         x = _slice(x, at, piece.shape(slot))
         for dim, whole, part, repeated in zip(positions, wholes, parts, overlaps):
             if adds and whole % part:  # Leave out what the previous piece has added.
@@ -110,16 +111,10 @@ def in_pieces(
                 x = jnp.where(jax.lax.broadcasted_iota(int, x.shape, dim) >= first, x, 0)
         return x
 
-    def inside(value: jax.Array, at: list[Any]) -> jax.Array:
-        """Shift an input's piece, and its corner, out of the padding."""
-        shape, shifts, margins = list(value.shape), [jnp.zeros_like(at[0])] * value.ndim, []
-        for dim, axis, part in zip(op.spatial, op.axes, piece.axes):
-            shape[dim] = min(part.size, axis.size)
-            padded = axis != part and (axis.before > 0 or axis.overhang > 0)
-            margins.append((shape[dim] * padded,) * 2)
-            start = jnp.clip(at[dim], 0, axis.size - shape[dim])
-            shifts[dim], at[dim] = jnp.clip(start - at[dim], -shape[dim], part.size), start
-        return _padded_slice(value, op.spatial[0], margins, shifts, shape)
+    def inside(value: jax.Array, corner: Sequence[Any]) -> tuple[jax.Array, list[Any]]:
+        """An input's piece and its corner, shifted out of the padding."""
+        at, shape = _within(op.shape("input"), corner, value.shape)
+        return _padded_slice(value, padded, [a - b for a, b in zip(at, corner)], shape), at
 
     def step(index: jax.Array, result: jax.Array) -> jax.Array:
         nominal = [i * part for i, part in zip(jnp.unravel_index(index, counts), parts)]
@@ -133,7 +128,7 @@ def in_pieces(
             at = [starts[0], jnp.zeros_like(starts[0])]
         else:
             at = corner(gives, starts)
-            value = inside(value, at) if gives == "input" else value
+            value, at = inside(value, at) if gives == "input" else (value, at)
         value = value + _slice(result, at, value.shape) if adds else value
         return jax.lax.dynamic_update_slice(result, value, at, allow_negative_indices=False)
 
@@ -172,15 +167,22 @@ def _slice(x: jax.Array, corner: Sequence[Any], shape: Sequence[int]) -> jax.Arr
     return jax.lax.dynamic_slice(x, corner, shape, allow_negative_indices=False)
 
 
+def _within(
+    whole: Sequence[int], corner: Sequence[Any], shape: Sequence[int]
+) -> tuple[list[Any], list[int]]:
+    """The nearest corner and shape that lie in an array, and hold all of it that the given do."""
+    shape = list(map(jax.core.min_dim, shape, whole))
+    return [jnp.clip(at, 0, n - part) for at, n, part in zip(corner, whole, shape)], shape
+
+
 def _padded_slice(
-    x: jax.Array,
-    first: int,
-    margins: Sequence[tuple[int, int]],
-    corner: Sequence[Any],
-    shape: Sequence[int],
+    x: jax.Array, padded: Sequence[int], corner: Sequence[Any], shape: Sequence[int]
 ) -> jax.Array:
-    """A slice that may reach into margins of zeros. XLA fuses the padding into the slice."""
-    corner = list(corner)
-    for dim, (before, _) in enumerate(margins, first):
-        corner[dim] += before
-    return _slice(pad_axes(x, first, margins), corner, shape)
+    """A slice that may pass the ends of the `padded` axes, where it holds zeros.
+
+    Only the slice is padded. XLA would lift a padded copy of the whole out of the loop.
+    """
+    at, inner = _within(x.shape, corner, shape)
+    margins = [n if dim in padded else 0 for dim, n in enumerate(shape)]
+    x = jax.lax.pad(_slice(x, at, inner), jnp.zeros((), x.dtype), [(n, n, 0) for n in margins])
+    return _slice(x, [n + a - b for n, a, b in zip(margins, corner, at)], shape)

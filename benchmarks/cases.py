@@ -21,6 +21,7 @@ class Case:
     dtype: str = "float32"
     channel_last: bool = False
     inside: str | None = None  # "scan" or "vmap", over two inputs. For the JAX libraries only.
+    ensemble: int = 0  # If set, this many weights are mapped over.
 
     @property
     def rank(self):
@@ -30,6 +31,11 @@ class Case:
     def in_pytorch(self):
         """Whether PyTorch has this very op. For a disjoint fractional pool it runs kernel 2."""
         return self.args.get("kernel_size", 0) is not None
+
+    @property
+    def fixed(self):
+        """How many leading operands get no gradient: a network's input does not."""
+        return int(self.family == "network")
 
     def scaled(self, axis, factor):
         shape = [n * factor if i == axis else n for i, n in enumerate(self.input)]
@@ -43,6 +49,51 @@ NETWORKS = [
     Case("network", "ResNet-18", "resnet18", [8, 3, 224, 224]),
     Case("network", "MobileNetV2", "mobilenet_v2", [8, 3, 224, 224]),
     Case("network", "Piper decoder", "piper", [1, 192, 128]),
+    Case("network", "ConvNeXt-T", "convnext", [2, 3, 224, 224]),
+    Case("network", "U-Net", "unet", [2, 3, 128, 128]),
+    Case("network", "DCGAN generator", "dcgan", [32, 100, 1, 1]),
+    Case("network", "ResNet-50, batch 1", "resnet50", [1, 3, 224, 224]),
+    Case(
+        "network",
+        "ResNet-18, batch statistics",
+        "resnet18",
+        [8, 3, 224, 224],
+        {"batch_statistics": True},
+    ),
+]
+
+
+def _window(kernel, stride, padding=0):
+    return {"kernel_size": kernel, "stride": stride, "padding": padding}
+
+
+# Each stands for a kind of geometry on which one of XLA's forms is tens of times too slow.
+CLIFFS = [
+    Case(
+        "cliff",
+        "dilated, long padding",
+        "conv1d",
+        [8, 128, 1000],
+        {"padding": 4, "dilation": 4},
+        [128, 128, 2],
+    ),
+    Case("cliff", "kernel past the map", "conv2d", [256, 32, 4, 4], {"padding": 3}, [32, 32, 7, 7]),
+    Case("cliff", "1001-tap max", "max_pool1d", [1, 1, 100000], _window(1001, 1, 500)),
+    Case("cliff", "65x65 max", "max_pool2d", [1, 1, 256, 256], _window(65, 1, 32)),
+    Case("cliff", "tall average", "avg_pool2d", [2, 8, 256, 256], _window([100, 3], [50, 1])),
+    Case(
+        "cliff", "wide adaptive max", "adaptive_max_pool2d", [2, 64, 256, 256], {"output_size": 3}
+    ),
+    Case("cliff", "stride 32 max", "max_pool3d", [1, 1, 128, 128, 128], _window(3, 32)),
+    Case(
+        "cliff",
+        "six weights",
+        "conv2d",
+        [8, 64, 32, 32],
+        {"padding": 1},
+        [64, 64, 3, 3],
+        ensemble=6,
+    ),
 ]
 
 
@@ -88,14 +139,14 @@ def drawn_around(case, rng):
 
 
 def add_selection_options(parser):
-    parser.add_argument("--family", nargs="+", help="dense, grouped, ..., or network")
+    parser.add_argument("--family", nargs="+", help="dense, grouped, ..., network or cliff")
     parser.add_argument("--name", nargs="+", help="keep cases whose name holds one of these")
     parser.add_argument(
         "--fresh", type=int, metavar="SEED", help="draw layers around the workloads"
     )
     parser.add_argument("--dtype", default="float32", choices=["float32", "bfloat16", "float64"])
     parser.add_argument("--scale", type=int, default=1, help="multiply each batch by this")
-    parser.add_argument("--channel-last", action="store_true")
+    parser.add_argument("--layout", choices=["first", "last"], help="of the channels; else both")
 
 
 def selected(options):
@@ -104,8 +155,8 @@ def selected(options):
         rng = np.random.default_rng(options.fresh)
         cases = [drawn_around(case, rng) for case in cases]
     if options.family:
-        cases = [case for case in cases + NETWORKS if case.family in options.family]
+        cases = [case for case in cases + NETWORKS + CLIFFS if case.family in options.family]
     if options.name:
         cases = [case for case in cases if any(part in case.name for part in options.name)]
-    variant = {"dtype": options.dtype, "channel_last": options.channel_last}
+    variant = {"dtype": options.dtype, "channel_last": options.layout == "last"}
     return [dataclasses.replace(case.scaled(0, options.scale), **variant) for case in cases]

@@ -5,11 +5,20 @@ from statistics import geometric_mean
 MODES = ("forward", "train")
 
 
-def speedup(row, peer=None):
-    """Over one peer, or over the fastest. None if that peer was capped."""
-    peers = [peer] if peer else [name for name in row["ms"] if name != "jaxconv"]
-    times = [row["ms"][name] for name in peers if row["ms"][name] is not None]
-    return min(times) / row["ms"]["jaxconv"] if times else None
+OURS = ("jaxconv", "no halide")
+
+
+def best(row, *libraries, layout=None):
+    """The least milliseconds of some libraries, in any layout or in one. None if none ran."""
+    times = [row["ms"][library] for library in libraries]
+    return min((ms for t in times for k, ms in t.items() if layout in (None, k)), default=None)
+
+
+def speedup(row, peer=None, ours="jaxconv", layout=None):
+    """Over one peer, or over the fastest, at its better layout."""
+    theirs = best(row, *([peer] if peer else row["ms"].keys() - set(OURS)))
+    mine = best(row, ours, layout=layout)
+    return theirs and mine and theirs / mine
 
 
 def _cells(*cells):
@@ -26,37 +35,45 @@ def _times(ratio):
 
 def header(libraries):
     ours, *peers = libraries
-    return _head("case (ms)", *(c for m in MODES for c in [f"{m}: {ours}", *peers, "vs fastest"]))
+    names = [f"{ours} first", "last", *peers, "vs fastest"]
+    return _head("case (ms)", *(name for m in MODES for name in [f"{m}: {names[0]}", *names[1:]]))
 
 
 def line(*rows):
     cells = [rows[0]["name"]]
     for row in rows:
-        cells += [
-            "capped" if ms is None else f"{ms:.{(ms < 100) + (ms < 10)}f}"
-            for ms in row["ms"].values()
-        ]
+        ours, *peers = row["ms"]
+        times = [best(row, ours, layout=layout) for layout in ("first", "last")]
+        times += [best(row, peer) for peer in peers]
+        cells += ["-" if ms is None else f"{ms:.{(ms < 100) + (ms < 10)}f}" for ms in times]
         cells.append(_times(speedup(row)))
     return _cells(*cells)
 
 
 def summary(rows, tolerance):
     """Geometric means by family, the worst cases, and any results that disagree."""
-    peers = [None, *list(rows[0]["ms"])[1:]]
+    libraries, lines = list(rows[0]["ms"]), []
+    peers = [None, *(library for library in libraries if library not in OURS)]
     columns = [(mode, peer) for mode in MODES for peer in peers]
 
-    def reduced(label, reduce, family=None):
+    def reduced(label, reduce, ours, family=None, layout=None):
         cells = []
         for mode, peer in columns:
             kept = [row for row in rows if row["mode"] == mode and family in (None, row["family"])]
-            ratios = list(filter(None, (speedup(row, peer) for row in kept)))
+            ratios = list(filter(None, (speedup(row, peer, ours, layout) for row in kept)))
             cells.append(_times(reduce(ratios) if ratios else None))
         return _cells(label, *cells)
 
-    lines = ["", _head("speed-up", *(peer or f"{mode}: fastest" for mode, peer in columns))]
-    lines += [reduced(f, geometric_mean, f) for f in dict.fromkeys(row["family"] for row in rows)]
-    lines += [reduced("geometric mean", geometric_mean), reduced("worst case", min), ""]
-    lines += [
+    for ours in filter(libraries.__contains__, OURS):
+        lines += ["", _head(ours, *(peer or f"{mode}: fastest" for mode, peer in columns))]
+        families = dict.fromkeys(row["family"] for row in rows)
+        lines += [reduced(family, geometric_mean, ours, family) for family in families]
+        lines += [reduced("geometric mean", geometric_mean, ours), reduced("worst case", min, ours)]
+        lines += [
+            reduced(f"mean, if channel-{layout}", geometric_mean, ours, layout=layout)
+            for layout in ("first", "last")
+        ]
+    lines += [""] + [
         f"{row['name']}, {row['mode']}: {peer}'s results differ from ours by {distance:.1e}"
         for row in rows
         for peer, distance in row["distance"].items()

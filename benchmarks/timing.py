@@ -1,15 +1,31 @@
 """The clock, and one process per library so that their thread pools never meet."""
 
-import functools
 import importlib
 import multiprocessing
 import os
 import signal
+import sys
 import time
+from typing import NamedTuple
 
 import numpy as np
 
-MODULES = {"jaxconv": "on_jax", "lax": "on_jax", "torch": "on_torch", "paddle": "on_paddle"}
+
+class Library(NamedTuple):
+    module: str
+    options: tuple = ()
+    layouts: tuple = (False, True)  # Whether channel-last.
+
+
+LIBRARIES = {
+    "jaxconv": Library("on_jax"),
+    "no halide": Library("on_jax"),  # jaxconv, as installed without the extra.
+    "torch": Library("on_torch"),
+    "compiled": Library("on_torch", (True,), (True,)),  # It turns convolutions channel-last anyway.
+    "onnxruntime": Library("on_onnxruntime", layouts=(False,)),
+    "paddle": Library("on_paddle", layouts=(False,)),
+    "lax": Library("on_jax", (True,)),
+}
 
 
 def sample(step, seconds):
@@ -24,18 +40,22 @@ def sample(step, seconds):
 
 def _serve(library, pipe):
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # The libraries share one GPU.
-    module = importlib.import_module(f"benchmarks.libraries.{MODULES[library]}")
-    prepare = functools.partial(module.prepare, lax=True) if library == "lax" else module.prepare
+    if library == "no halide":
+        sys.modules["halide"] = None
+    module = importlib.import_module(f"benchmarks.libraries.{LIBRARIES[library].module}")
     pipe.send(module.describe())
+    steps = {}
     while True:
-        request = pipe.recv()
-        if isinstance(request, tuple):
-            step, results = prepare(*request)
-            pipe.send([np.ravel(x)[:: max(x.size // 4093, 1) | 1] for x in results(step())])
+        case, request = pipe.recv()
+        if isinstance(request, bool):
+            steps[case.channel_last], results = module.prepare(
+                case, request, *LIBRARIES[library].options
+            )
+            found = results(steps[case.channel_last]())
+            pipe.send([np.ravel(x)[:: max(x.size // 4093, 1) | 1].astype(float) for x in found])
         else:
-            if sample(step, min(request, 0.02))[0] > 1e3 * 10 * request:
-                request = 0  # The first calls after a pause are cold. Slow ones need only one more.
-            pipe.send(sample(step, request))
+            sample(steps[case.channel_last], min(request, 0.02))  # Calls after a pause are cold.
+            pipe.send(sample(steps[case.channel_last], request))
 
 
 class Worker:
@@ -71,8 +91,8 @@ class Worker:
         """Compile and run once. Returns a sample of each result, or None if out of patience."""
         return self._ask((case, train), patience)
 
-    def time(self, seconds):
-        return self._ask(seconds, None)
+    def time(self, case, seconds):
+        return self._ask((case, seconds), None)
 
     def close(self):
         self._process.kill()

@@ -37,7 +37,7 @@ def normalise(photo):
 def conv_norm(weights, conv, norm, x, F, stride=1):
     """A convolution that keeps the size at stride 1, then batch norm."""
     weight = weights[f"{conv}.weight"]
-    groups = x.shape[1] // weight.shape[1]
+    groups = len(weight) if weight.shape[1] == 1 else 1
     x = F.conv2d(x, weight, None, stride, weight.shape[2] // 2, 1, groups)
     return F.batch_norm(x, *(weights[f"{norm}.{name}"] for name in STATISTICS))
 

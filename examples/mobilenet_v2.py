@@ -32,7 +32,9 @@ def forward(weights, x, F=JAX):
         y = layer(block, "conv_pwl", "bn3", y)
         x = x + y if inputs == outputs else y
     x = F.adaptive_avg_pool2d(F.relu6(layer("", "conv_head", "bn2", x)), 1)
-    return F.linear(x[:, :, 0, 0], weights["classifier.weight"], weights["classifier.bias"])
+    return F.linear(
+        x.reshape(x.shape[0], -1), weights["classifier.weight"], weights["classifier.bias"]
+    )
 
 
 def weight_shapes():

@@ -25,7 +25,7 @@ def forward(weights, x, F=JAX):
             x = conv_norm(weights, block + "downsample.0", block + "downsample.1", x, F, stride)
         x = F.relu(x + y)
     x = F.adaptive_avg_pool2d(x, 1)
-    return F.linear(x[:, :, 0, 0], weights["fc.weight"], weights["fc.bias"])
+    return F.linear(x.reshape(x.shape[0], -1), weights["fc.weight"], weights["fc.bias"])
 
 
 def weight_shapes():

@@ -1,6 +1,7 @@
-"""PyTorch, eager, on the GPU if there is one."""
+"""PyTorch, eager or compiled, on the GPU if there is one."""
 
 import functools
+from types import SimpleNamespace
 
 import torch
 import torch.nn.functional as F
@@ -34,21 +35,45 @@ def _function(case):
     return functools.partial(getattr(F, name), **args)
 
 
-def prepare(case, train):
-    def tensor(array):
-        x = torch.from_numpy(array).to(DEVICE, getattr(torch, case.dtype))
-        return x.movedim(1, -1).contiguous().movedim(-1, 1) if case.channel_last else x
+def _namespace():
+    return SimpleNamespace(
+        **{name: value for name, value in vars(F).items() if not name.startswith("_")},
+        conv2d_relu=lambda *arguments: F.conv2d(*arguments).relu_(),
+        to_last=lambda x: x.permute(0, 2, 3, 1),
+        from_last=lambda x: x.permute(0, 3, 1, 2),
+        join=lambda *tensors: torch.cat(tensors, 1),
+    )
 
+
+def _tensor(case, array):
+    x = torch.from_numpy(array).to(DEVICE, getattr(torch, case.dtype))
+    return x.movedim(1, -1).contiguous().movedim(-1, 1) if case.channel_last and x.ndim > 2 else x
+
+
+def function_and_operands(case):
+    tensor = functools.partial(_tensor, case)
+    x, *rest = map(tensor, case.operands())
     if case.family == "network":
-        function, operands = networks.build(case, F, tensor)
+        function, rest = networks.build(case, _namespace(), tensor, lambda f: f(x))
+    elif case.ensemble:
+        rest = [torch.stack([w * (i + 1) for i in range(case.ensemble)]) for w in rest]
+        return lambda x, weights: torch.cat([_function(case)(x, w) for w in weights]), [x, *rest]
     else:
-        function, operands = _function(case), case.operands()
-    operands = [tensor(x).requires_grad_(train) for x in operands]
-    cotangent = tensor(data(function(*operands).shape, 9))
+        function = _function(case)
+    return function, [x, *rest]
+
+
+def prepare(case, train, compiled=False):
+    function, operands = function_and_operands(case)
+    trained = [x.requires_grad_(train) for x in operands[case.fixed :]]
+    cotangent = _tensor(case, data(function(*operands).shape, 9))
+    if compiled:
+        torch.compiler.reset()  # Or it silently stops compiling after a few networks.
+        function = torch.compile(function)
 
     def step():
         y = function(*operands)
-        gradients = torch.autograd.grad(y, operands, cotangent) if train else ()
+        gradients = torch.autograd.grad(y, trained, cotangent) if train else ()
         if DEVICE == "cuda":
             torch.cuda.synchronize()
         return y, *gradients

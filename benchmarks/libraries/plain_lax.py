@@ -13,7 +13,7 @@ from jaxconv._functional.fractional_windows import known_bounds
 
 def function(case):
     families = {"transpose": _conv_transpose, "conv": _conv, "unfold": _unfold, "fold": _fold}
-    families |= {"adaptive": _adaptive_avg, "fractional": _fractional_max, "pool": _pool}
+    families |= {"adaptive": _adaptive, "fractional": _fractional_max, "pool": _pool}
     op = next(op for name, op in families.items() if name in case.op)
     return functools.partial(op, case, **case.args)
 
@@ -61,7 +61,8 @@ def _fold(case, x, output_sizes, **window):
 
 def _pool(case, x, kernel_size, stride, padding=0):
     def each(value, neutral):
-        return [value if axis in _spatial_axes(case) else neutral for axis in range(x.ndim)]
+        values = dict(zip(_spatial_axes(case), value if isinstance(value, list) else [value] * 3))
+        return [values.get(axis, neutral) for axis in range(x.ndim)]
 
     window = each(kernel_size, 1), each(stride, 1), each((padding, padding), (0, 0))
     if "max" in case.op:
@@ -72,13 +73,14 @@ def _pool(case, x, kernel_size, stride, padding=0):
     )
 
 
-def _adaptive_avg(case, x, output_size):
+def _adaptive(case, x, output_size):
+    reduce = jnp.max if "max" in case.op else jnp.mean
     for axis in _spatial_axes(case):
         n = x.shape[axis]
         ends = [
             (i * n // output_size, math.ceil((i + 1) * n / output_size)) for i in range(output_size)
         ]
-        x = jnp.stack([lax.slice_in_dim(x, *pair, axis=axis).mean(axis) for pair in ends], axis)
+        x = jnp.stack([reduce(lax.slice_in_dim(x, *pair, axis=axis), axis) for pair in ends], axis)
     return x
 
 

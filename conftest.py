@@ -6,9 +6,11 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import jaxconv
+from jaxconv._halide import INSTALLED
 from jaxconv._ops.conv import pieces as conv_pieces
 
 collect_ignore = ["docs/training.md"]  # It needs Flax; .ci/run names it.
+collect_ignore += [] if INSTALLED else ["jaxconv/_halide", "tests/unit/lowerings/test_halide.py"]
 
 jax.config.update("jax_num_cpu_devices", 2)  # For the tests on meshes.
 

@@ -59,9 +59,9 @@ FAMILIES = {
 FORCED = {
     "conv": [each.name for each in choose.FAMILIES[Conv]],
     "unfold": [each.name for each in choose.FAMILIES[Patches]],
-    "max": ["lax", "slices", "stack"],
+    "max": ["lax", "slices", "stack", "halide"],
     "lp": ["lax", "slices", "reshape"],
-    "adaptive": ["lax", "stack", "gather"],
+    "adaptive": ["lax", "stack", "gather", "halide"],
 }
 assert {*FORCED["max"], *FORCED["lp"], *FORCED["adaptive"]} == {
     each.name for each in choose.FAMILIES[Pool]

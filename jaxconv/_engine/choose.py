@@ -45,10 +45,11 @@ def choose(op: Op, role: str, target: Target) -> Lowering[Any]:
         return lowerings[op.lowering]
 
     planned = op.replace(batch=op.samples)
+    weighed = op.static and op.cells("input") != 0 and op.cells("output") != 0
 
     def rank(lowering: Lowering[Any]) -> tuple[bool, bool, float]:
         gathers = target.partitioned and not lowering.partitions(op, role)
-        cost = lowering.cost(planned, role) if lowering.cost and op.static else 0
+        cost = lowering.cost(planned, role) if lowering.cost and weighed else 0
         return gathers, not (target.cpu or lowering.base), cost
 
     return min((lowering for lowering in runnable if lowering.cost), key=rank)

@@ -18,6 +18,7 @@ from jax.sharding import AbstractMesh, PartitionSpec
 from jaxconv._engine.choose import check_forced
 from jaxconv._engine.inline import inline
 from jaxconv._engine.run import run
+from jaxconv._ops.finish import Finish, apart
 from jaxconv._ops.op import Op
 from jaxconv._ops.target import Target, targeting
 
@@ -73,26 +74,36 @@ def _jvp(primals: Sequence[Any], tangents: Sequence[Any], *, op: Op, role: str) 
             op, "max_pool_winner", *jax.lax.stop_gradient((primals[0], result)), *primals[1:]
         )
         return result, _bind(op, "max_pool_jvp", tangents[0], winner, *primals[1:])
+    linear, own = op.replace(finish=None), primals[:-1] if op.finish else primals
     terms = [
-        _bind(op, role, *primals[:i], tangent, *primals[i + 1 :])
+        _bind(linear, role, *own[:i], tangent, *own[i + 1 :])
+        if i < len(own)
+        else jnp.broadcast_to(op.per_channel(tangent), result.shape)
         for i, tangent in enumerate(tangents)
         if not isinstance(tangent, ad.Zero)
     ]
-    return result, functools.reduce(jnp.add, terms)
+    tangent = functools.reduce(jnp.add, terms)
+    if op.finish and op.finish != Finish():
+        tangent = jnp.where(op.finish.passes(result), tangent, 0)
+    return result, tangent
 
 
 def _transpose(cotangent: Any, *operands: Any, op: Op, role: str) -> list[Any]:
     takes, gives, linear, _ = op.roles[role]
-    if not linear:
-        raise TypeError("A max pool is not linear, so it has no transpose; use jax.vjp.")
-    results: list[Any] = [None] * len(operands)
-    if not isinstance(cotangent, ad.Zero):
-        (unknown,) = (i for i, x in enumerate(operands) if ad.is_undefined_primal(x))
-        known = dict(zip(takes, operands)) | {gives: cotangent}
-        other = op.gradient(role, takes[unknown])
+    if not linear or op.finish not in (None, Finish()):
+        raise TypeError("A maximum is not linear, so it has no transpose; use jax.vjp.")
+    known = dict(zip(takes, operands)) | {gives: cotangent}
+    bounds = () if op.finish else operands[len(takes) :]
+
+    def gradient(i: int) -> jax.Array:
+        if i == len(takes):  # The bias.
+            return cotangent.sum([0, *op.spatial])
+        other = op.gradient(role, takes[i])
         arguments = [known[slot] for slot in op.roles[other].takes]
-        results[unknown] = _bind(op, other, *arguments, *operands[len(takes) :])
-    return results
+        return _bind(op.replace(finish=None), other, *arguments, *bounds)
+
+    wanted = [ad.is_undefined_primal(x) and not isinstance(cotangent, ad.Zero) for x in operands]
+    return [gradient(i) if is_wanted else None for i, is_wanted in enumerate(wanted)]
 
 
 def _batch(
@@ -101,6 +112,8 @@ def _batch(
     mapped = [axis is not None for axis in axes]
     if not any(mapped):
         return _bind(op, role, *operands), None
+    if op.finish and any(mapped[1:]):
+        return jax.vmap(functools.partial(apart, _bind, op, role), tuple(axes))(*operands), 0
     operands = [x if axis is None else jnp.moveaxis(x, axis, 0) for x, axis in zip(operands, axes)]
     if not op.absorbs(role, mapped, mapping.size):
 

@@ -8,16 +8,18 @@ import jax.numpy as jnp
 
 from jaxconv._engine.choose import choose
 from jaxconv._ops import target
+from jaxconv._ops.finish import apart
 from jaxconv._ops.fusion import unfused
 from jaxconv._ops.lowering import Lowering
 from jaxconv._ops.op import Op, accumulator
 
 
 def run(op: Op, role: str, *operands: jax.Array) -> jax.Array:
-    slot = op.roles[role].gives
+    slot, lowering = op.roles[role].gives, choose(op, role, target.current())
+    if op.finish and not lowering.finishes:
+        return apart(run, op, role, *operands)
     if 0 in op.shape(slot) or any(0 in operand.shape for operand in operands):
         return jnp.zeros(op.shape(slot), op.slot_dtype(slot))
-    lowering = choose(op, role, target.current())
     chosen = functools.partial(_run_with, lowering, op, role)
     if lowering.local:
         return chosen(*operands)

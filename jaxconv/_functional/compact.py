@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from jaxconv._arguments import PADDING_MODES
 from jaxconv._engine.primitive import apply
 from jaxconv._geometry import Axis, ceil_div, is_static
+from jaxconv._ops.finish import apart
 from jaxconv._ops.op import Op, accumulator
 
 # Unread cells that any axis may have, so that ordinary layers on tiny inputs are left alone.
@@ -38,6 +39,8 @@ def trimmed(axis: Axis) -> tuple[Axis, slice]:
 
 def apply_compactly(op: Op, role: str, x: jax.Array, *weights: jax.Array) -> jax.Array:
     """`apply` for a convolution or unfold, or the transpose of either."""
+    if op.finish and any(map(_is_sparse, op.axes)):
+        return apart(apply_compactly, op, role, x, *weights)
     axes, tables = list(op.axes), {}
     for i, axis in enumerate(op.axes):
         if not _is_sparse(axis):

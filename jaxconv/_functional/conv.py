@@ -141,6 +141,7 @@ def _conv(
     padding_mode: str,
     precision: Precision,
     lowering: str | None,
+    activation: Activation = None,
 ) -> jax.Array:
     dims = Dims.of(x, rank, data_format)
     weight, groups = checked_weight(weight, rank), parse.count("groups", groups)
@@ -156,4 +157,4 @@ def _conv(
     dims.check_result(weight.shape[0], [axis.out for axis in axes], window.growth)
     if mode != "zeros":
         x, axes = padded(x, dims.first, axes, mode)
-    return convolve("conv", dims, axes, groups, x, weight, bias, precision, lowering)
+    return convolve("conv", dims, axes, groups, x, weight, bias, precision, lowering, activation)

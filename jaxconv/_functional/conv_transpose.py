@@ -154,6 +154,7 @@ def _conv_transpose(
     data_format: str,
     precision: Precision,
     lowering: str | None,
+    activation: Activation = None,
 ) -> jax.Array:
     dims = Dims.of(x, rank, data_format)
     weight, groups = checked_weight(weight, rank), parse.count("groups", groups)
@@ -187,4 +188,6 @@ def _conv_transpose(
         for axis, size, n in zip(axes, sizes, extra)
     )
     x = dims.enter(x)
-    return convolve("conv_transpose", dims, axes, groups, x, weight, bias, precision, lowering)
+    return convolve(
+        "conv_transpose", dims, axes, groups, x, weight, bias, precision, lowering, activation
+    )

@@ -1,7 +1,8 @@
 """The steps that forward and transposed convolutions share."""
 
+import functools
 from collections.abc import Callable
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, cast
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +12,7 @@ from jaxconv._functional.compact import apply_compactly
 from jaxconv._functional.operands import Dims, array, inexact
 from jaxconv._geometry import Axis
 from jaxconv._ops.conv.op import Conv
+from jaxconv._ops.finish import FINISHES, is_plain
 from jaxconv._ops.op import accumulator
 
 P = ParamSpec("P")
@@ -52,10 +54,12 @@ def check_activation(activation: Activation) -> None:
 def activated(
     convolution: Callable[P, jax.Array], activation: Activation
 ) -> Callable[P, jax.Array]:
-    """Add `activation`, outside the compiled function: a fresh lambda must not recompile it."""
+    """Add `activation`. Any but a plain one stays outside, so that a fresh lambda compiles nothing."""
     check_activation(activation)
     if activation is None:
         return convolution
+    if is_plain(activation):
+        return cast(Any, functools.partial(cast(Any, convolution), activation=activation))
     return lambda *operands, **options: activation(convolution(*operands, **options))
 
 
@@ -69,8 +73,9 @@ def convolve(
     bias: Any,
     precision: Precision,
     lowering: str | None,
+    activation: Activation,
 ) -> jax.Array:
-    """Promote the operands, run `role` and add the bias."""
+    """Promote the operands, run `role`, add the bias and apply a plain activation."""
     operands = [x, weight] if bias is None else [x, weight, array("bias", bias)]
     promoted = jnp.result_type(*operands)
     precisions = checked_precision(precision)
@@ -89,9 +94,12 @@ def convolve(
     if bias is not None and bias.shape != (outputs,):
         raise BadValueError("bias", f"shape {bias.shape}", f"have shape ({outputs},)")
 
-    y = apply_compactly(op, role, x.astype(op.dtype), weight.astype(op.dtype))
-    if bias is not None:
-        wide = accumulator(op.dtype)  # So that the bias's gradient is summed in float32.
-        bias = jnp.asarray(bias).astype(wide).reshape(op.arrange(1, outputs, [1] * len(axes)))
-        y = (y.astype(wide) + bias).astype(op.dtype)
-    return dims.leave(y)
+    x, weight, wide = x.astype(op.dtype), weight.astype(op.dtype), accumulator(op.dtype)
+    if op.dtype == jnp.float32 and lowering != "lax" and (bias is not None or activation):
+        bias = jnp.zeros(outputs, wide) if bias is None else bias.astype(wide)
+        finished = op.replace(finish=FINISHES[activation])
+        return dims.leave(apply_compactly(finished, role, x, weight, bias))
+    y = apply_compactly(op, role, x, weight)
+    if bias is not None:  # Widened, so that the bias's gradient is summed in float32.
+        y = (y.astype(wide) + op.per_channel(jnp.asarray(bias).astype(wide))).astype(op.dtype)
+    return dims.leave(activation(y) if activation else y)

@@ -38,6 +38,7 @@ class Lowering(Generic[Family]):
         fuses: Whether XLA may optimise it together with its neighbours. If not, it is one step,
             which shares its temporaries' memory with the other steps.
         sums_half: Whether it takes half precision as it is, and still sums in float32.
+        finishes: Whether it applies an op's `finish` itself. If so, it is also given the bias.
     """
 
     name: str
@@ -50,6 +51,7 @@ class Lowering(Generic[Family]):
     partitions: Callable[[Family, str], bool] = always
     fuses: Callable[[Family, str], bool] = never
     sums_half: Callable[[Family, str], bool] = never
+    finishes: bool = False
 
     @property
     def roles(self) -> dict[str, Callable[..., jax.Array]]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from jaxconv._geometry import is_static
 from jaxconv._ops import tuning
+from jaxconv._ops.finish import Finish
 
 
 class Role(NamedTuple):
@@ -49,6 +50,7 @@ class Op:
     axes: tuple[Any, ...]
     channel_last: bool
     dtype: np.dtype
+    finish: Finish | None = None
     lowering: str | None = None  # Set if the user forced one.
     partitioned: bool = False  # Set once the program is known to span devices.
 
@@ -99,6 +101,10 @@ class Op:
     def arrange(self, batch: Any, channels: Any, spatial: Sequence[Any]) -> tuple[Any, ...]:
         """Order per-axis values as the input's axes are."""
         return (batch, *spatial, channels) if self.channel_last else (batch, channels, *spatial)
+
+    def per_channel(self, values: jax.Array) -> jax.Array:
+        """Shape one value for each channel to broadcast against the input or output."""
+        return values.reshape(self.arrange(1, len(values), [1] * len(self.axes)))
 
     def shape(self, slot: str) -> tuple[int, ...]:
         return self.arrange(self.batch, self.channels, self.sizes if slot == "input" else self.outs)

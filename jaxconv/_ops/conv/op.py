@@ -125,7 +125,7 @@ class Conv(Op):
 
         grown = ("groups", "channels", "filters") if shared == "groups" else (shared,)
         larger = self.replace(**{name: size * getattr(self, name) for name in grown})
-        slots = self.roles[role].takes
+        slots = [*self.roles[role].takes, "bias"]
         return larger, [merge(s, x) if m else x for s, x, m in zip(slots, operands, mapped)]
 
     def release(self, role: str, result: jax.Array, mapped: Sequence[bool], size: int) -> jax.Array:

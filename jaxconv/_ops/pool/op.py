@@ -6,6 +6,7 @@ one int32 array per axis of [start, stop) bounds, shaped [batch or 1, channels o
 """
 
 import dataclasses
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -15,6 +16,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxconv._geometry import Axis, ceil_div, is_static
+from jaxconv._ops import tuning
 from jaxconv._ops.op import Op, Role, merge_axes, split_axis
 
 
@@ -73,6 +75,25 @@ class Pool(Op):
         if self.regular:
             return [min(ceil_div(axis.span, axis.stride), axis.out) for axis in self.axes]
         return [axis.overlap for axis in self.axes]
+
+    def covering(self, i: int, bounds: Sequence[jax.Array]) -> list[tuple[jax.Array, jax.Array]]:
+        """For the cells of an undilated axis: each window that may hold them, and their tap or -1."""
+        axis, table = self.axes[i], self.bounds(i, bounds)
+        indices = jnp.arange(axis.size, dtype=jnp.int32)
+        if self.regular:
+            first = jnp.maximum((indices + axis.before - axis.kernel) // axis.stride + 1, 0)[
+                None, None
+            ]
+        else:
+            method = "compare_all" if axis.out <= tuning.COMPARED_WINDOWS else "scan"
+            search = functools.partial(jnp.searchsorted, v=indices, side="right", method=method)
+            first = jax.vmap(jax.vmap(search))(table[..., 1])
+        found = []
+        for later in range(self.overlaps[i]):
+            window = jnp.minimum(first + later, axis.out - 1)
+            tap = indices - jnp.take_along_axis(table[..., 0], window, -1, mode="clip")
+            found.append((window, jnp.where(first + later < axis.out, jnp.maximum(tap, -1), -1)))
+        return found
 
     def stacked(self, i: int, x: jax.Array, fill: Any, bounds: Sequence[jax.Array]) -> jax.Array:
         """Replace spatial axis `i` by [windows, taps], with `fill` where a tap reads no cell."""

@@ -188,6 +188,8 @@ POOL_LOWERINGS = [
     ("stack", True),
     ("stack", False),
     ("gather", False),
+    ("halide", True),
+    ("halide", False),
 ]
 
 

@@ -59,20 +59,6 @@ def _passes(op: Pool, bounds: Sequence[jax.Array], repeat: bool) -> list[separab
     ]
 
 
-def _covering(op: Pool, i: int, bound: jax.Array) -> list[tuple[jax.Array, jax.Array]]:
-    """For the cells of axis `i`, each window that may hold them, and their tap in it or else -1."""
-    axis = op.axes[i]
-    indices = jnp.arange(axis.size, dtype=jnp.int32)
-    method = "compare_all" if axis.out <= tuning.COMPARED_WINDOWS else "scan"
-    search = functools.partial(jnp.searchsorted, v=indices, side="right", method=method)
-    first, found = jax.vmap(jax.vmap(search))(bound[..., 1]), []
-    for later in range(op.overlaps[i]):
-        window = jnp.minimum(first + later, axis.out - 1)
-        tap = indices - jnp.take_along_axis(bound[..., 0], window, -1, mode="clip")
-        found.append((window, jnp.where(first + later < axis.out, jnp.maximum(tap, -1), -1)))
-    return found
-
-
 def sum_pool(op: Pool, x: jax.Array, *bounds: jax.Array) -> jax.Array:
     return separable.sum_pool(_passes(op, bounds, repeat=False), x)
 
@@ -83,7 +69,7 @@ def sum_pool_grad(op: Pool, y: jax.Array, *bounds: jax.Array) -> jax.Array:
         return pairwise(jax.lax.add, terms)
 
     for i in reversed(range(len(op.axes))):
-        y = unfused(functools.partial(along, i), y, _covering(op, i, op.bounds(i, bounds)))
+        y = unfused(functools.partial(along, i), y, op.covering(i, bounds))
     return y
 
 
@@ -98,7 +84,7 @@ def max_pool_winner(op: Pool, x: jax.Array, y: jax.Array, *bounds: jax.Array) ->
 def max_pool_grad(op: Pool, y: jax.Array, winner: jax.Array, *bounds: jax.Array) -> jax.Array:
     rank, nobody = len(op.axes), np.iinfo(winner.dtype).max
     tables = []
-    for choice in itertools.product(*(_covering(op, i, b) for i, b in enumerate(bounds))):
+    for choice in itertools.product(*(op.covering(i, bounds) for i in range(rank))):
         windows, taps = (jnp.ix_(*(table[0, 0] for table in part)) for part in zip(*choice))
         number = sum(tap * op.tap_weight(i) for i, tap in enumerate(taps))
         number = jnp.where(functools.reduce(jnp.minimum, taps) >= 0, number, nobody)

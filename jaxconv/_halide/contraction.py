@@ -1,0 +1,158 @@
+"""The one kernel behind every convolution: sums of products, a tile of registers at a time.
+
+    out[row.out + panel.out + lane] = Σ a[row.a + panel.a + term.a] * b[panel.b + term.b + lane]
+
+All geometry is in tables of offsets into flat arrays, so one compiled kernel serves every rank,
+layout and shape. A tile's rows are of one kind, which means that they have the same terms. Terms
+that would read padding are simply not listed.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import halide as hl
+import numpy as np
+
+from jaxconv._halide import machine, tuning
+
+
+class Variant(NamedTuple):
+    """What a compiled kernel is specialised to."""
+
+    bits: int  # Of a float.
+    rows: int  # Of a tile.
+    vectors: int  # Across a panel.
+    lanes: int  # Of a vector.
+    a_lane: int  # The step in `a` from lane to lane: 0 for a matrix product.
+    b_shared: bool  # Whether all lanes have the same cell of `b`.
+    bias_lane: int
+    scattered: bool  # Whether the lanes' results are not neighbours.
+    chunked: bool  # Whether the terms come in several chunks.
+
+    @property
+    def width(self) -> int:
+        return self.vectors * self.lanes
+
+
+class Tables(NamedTuple):
+    """int32 arrays. A task is a band of tiles, a block of panels, and a part of the terms."""
+
+    tasks: np.ndarray  # [task, (band, block, part, tiles, panels)]
+    rows: np.ndarray  # [band, tile, row, (a, out, bias)]
+    kinds: np.ndarray  # [task, tile], numbered apart for each part
+    panels: np.ndarray  # [block, panel, (a, b, out, bias)]
+    terms: np.ndarray  # [part, chunk, term]: offsets in b
+    runs: np.ndarray  # [kind, chunk, run, (a, first term, terms)]
+
+
+class Steps(NamedTuple):
+    """The integers that go with the tables."""
+
+    a_term: int  # From one term of a run to the next.
+    b_lane: int
+    out_lane: int
+    out_part: int  # Each part has a result of its own.
+    # The greatest offsets that the tables reach. Halide checks them against the arrays.
+    a_last: int
+    b_last: int
+    out_last: int
+    bias_last: int
+
+
+def pipeline(variant: Variant) -> tuple[hl.Func, list[Any]]:
+    """The scheduled result, and its arguments: a, b, bias, the clip's ends, tables and steps."""
+    real = hl.Float(variant.bits)
+    a, b, bias = (hl.ImageParam(real, 1, name) for name in ("a", "b", "bias"))
+    low, high = hl.Param(real, "low"), hl.Param(real, "high")
+    # Halide's first axis is NumPy's last.
+    known = [5, None], [3, variant.rows, None, None], [None] * 2, [4, None, None], [None] * 3
+    extents = zip([*known, [3, *[None] * 3]], Tables._fields)
+    tables = tasks, rows, kinds, panels, terms, runs = [
+        machine.dense(hl.Int(32), *e) for e in extents
+    ]
+    steps: Any = Steps(*(hl.Param(hl.Int(32), name) for name in Steps._fields))
+    here = lane, row, panel, tile, task = hl.vars("lane row panel tile task")
+    term, chunk = hl.vars("term chunk")
+
+    def upto(index: Any, last: Any) -> Any:
+        return hl.unsafe_promise_clamped(index, 0, last)
+
+    def share(task: Any) -> list[Any]:
+        counted = rows.dim(3), panels.dim(2), terms.dim(2)
+        return [upto(tasks[i, task], dim.max()) for i, dim in enumerate(counted)]
+
+    # What to compute.
+    band, block, part = share(task)
+    packed, start, sums, total, out = map(hl.Func, ("packed", "start", "sums", "total", "out"))
+    at = panels[1, panel, block] + terms[term, chunk, part] + lane * steps.b_lane
+    packed[lane, term, panel, chunk, task] = b[upto(at, steps.b_last)]
+
+    r = hl.RDom([(0, terms.dim(0).extent()), (0, runs.dim(1).extent())], "r")
+    run = r.y, chunk, upto(kinds[tile, task], runs.dim(3).max())
+    r.where(r.x < runs[2, *run])  # With an index this plain, Halide makes it the loop's bound.
+    start[*here[1:]] = rows[0, row, tile, band] + panels[0, panel, block]
+    at = start[*here[1:]] + runs[0, *run] + lane * variant.a_lane
+    at += r.x * steps.a_term
+    factor = 0 if variant.b_shared else lane, upto(runs[1, *run] + r.x, terms.dim(0).max())
+    sums[*here, chunk] = hl.cast(real, 0)
+    sums[*here, chunk] += a[upto(at, steps.a_last)] * packed[*factor, panel, chunk, task]
+
+    chunks = hl.RDom([(0, terms.dim(1).extent())], "chunks")
+    if variant.chunked:
+        total[*here] = hl.cast(real, 0)
+        total[*here] += sums[*here, chunks.x]
+    else:
+        total[*here] = sums[*here, 0]
+
+    # Results are written in about the order in which they lie.
+    counts = [dim.extent() for dim in (panels.dim(1), kinds.dim(0), tasks.dim(1))]
+    counts = [variant.width, variant.rows, *counts]
+    order = [0, 1, 2, 3, 4]
+    if variant.scattered:
+        order = [1, 3, 0, 2, 4] if variant.chunked else [1, 0, 2, 3, 4]
+    s = hl.RDom([(0, counts[i]) for i in order], "s")
+    there = s_lane, s_row, s_panel, s_tile, s_task = [s[order.index(i)] for i in range(5)]
+    s.where(s_tile < tasks[3, s_task])
+    s.where(s_panel < tasks[4, s_task])
+    s_band, s_block, s_part = share(s_task)
+    at = s_lane if variant.bias_lane else rows[2, s_row, s_tile, s_band]
+    value = total[*there] + bias[upto(panels[3, s_panel, s_block] + at, steps.bias_last)]
+    at = rows[1, s_row, s_tile, s_band] + panels[2, s_panel, s_block] + s_part * steps.out_part
+    out[lane] = hl.undef(real)
+    at += s_lane * steps.out_lane if variant.scattered else s_lane
+    out[upto(at, steps.out_last)] = _clipped(value, low, high)
+
+    # How: a task packs its panels of b, and runs its tiles past them.
+    def in_registers(stage: Any, lane: Any = lane, row: Any = row) -> None:
+        stage.vectorize(lane, variant.lanes).unroll(lane).unroll(row).never_partition_all()
+
+    write = out.update().allow_race_conditions()  # Tiles that overlap write the same values.
+    write.parallel(s_task).never_partition_all()
+    write.unroll(s_row) if variant.scattered else in_registers(write, s_lane, s_row)
+    if variant.chunked:
+        total.compute_at(out, s_task).vectorize(lane, variant.lanes)
+        in_registers(total.update().reorder(lane, row, panel, tile, chunks.x))
+    elif variant.scattered:  # Sums that are read lane by lane would not stay in registers.
+        in_registers(total.compute_at(out, s_panel))
+    owner, per_tile, per_chunk = (
+        (total, panel, chunks.x) if variant.chunked else (out, s_panel, s_task)
+    )
+    packed.compute_at(owner, per_chunk)
+    start.compute_at(owner, per_tile).unroll(row)
+    sums.compute_at(owner, per_tile)
+    in_registers(sums)
+    in_registers(sums.update().reorder(lane, row, r.x, r.y))
+    if not variant.b_shared:
+        packed.specialize(steps.b_lane == 1).vectorize(lane, variant.lanes).unroll(lane)
+        # Lanes far apart can share a set of the cache, which holds only a few lines.
+        few, group = math.gcd(variant.width, tuning.CACHE_WAYS), hl.Var("group")
+        packed.split(lane, group, lane, few).unroll(lane).reorder(lane, term, group)
+
+    for flat in (a, b, bias, out.output_buffer()):
+        flat.dim(0).set_min(0)
+    return out, [a, b, bias, low, high, *tables, *steps]
+
+
+def _clipped(x: Any, low: Any, high: Any) -> Any:
+    """NaN stays NaN, which takes strict comparisons."""
+    return hl.select(hl.strict_float(x < low), low, hl.select(hl.strict_float(x > high), high, x))

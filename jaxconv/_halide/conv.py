@@ -1,0 +1,223 @@
+"""A convolution's roles as nests of loops, and the choice among the ways to vectorise them.
+
+Every role slides one operand, the source, past the other. Only the meaning of the loops differs: a
+weight gradient's results are taps, and its terms are windows.
+"""
+
+import functools
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from jaxconv._geometry import Axis
+from jaxconv._halide import MOST_CELLS, contraction, machine, tuning
+from jaxconv._halide.loops import Kind, Loop, Nest, Sweep
+from jaxconv._halide.tiling import Tiling, tilings
+from jaxconv._ops import tuning as xla
+from jaxconv._ops.budget import affordable
+from jaxconv._ops.conv.op import Conv
+from jaxconv._ops.finish import Finish
+from jaxconv._ops.windows import pad_axes
+
+
+class Phase(NamedTuple):
+    """Along one axis, result `results[i]` has term `terms[j]` at `starts[i] + offsets[j]`."""
+
+    results: np.ndarray
+    starts: np.ndarray
+    terms: np.ndarray
+    offsets: np.ndarray  # Ascending. All four are evenly spaced.
+
+
+class Slide(NamedTuple):
+    """One spatial axis of a role."""
+
+    size: int  # Of the source.
+    phases: list[Phase]
+    steps: tuple[int, int, int]  # Of every phase's results, starts and offsets.
+
+    @classmethod
+    def of(cls, axis: Axis, role: str) -> "Slide":
+        taps, windows = np.arange(axis.kernel), np.arange(axis.out)
+        reads, strides = taps * axis.dilation - axis.before, windows * axis.stride
+        if role == "conv":
+            return cls(axis.size, [Phase(windows, strides, taps, reads)], (1, *axis[2:4]))
+        if role == "conv_weight_grad":
+            steps = 1, axis.dilation, axis.stride
+            return cls(axis.size, [Phase(taps, reads, windows, strides)], steps)
+        phases = []
+        for first in range(min(axis.stride, axis.size)):
+            results = np.arange(first, axis.size, axis.stride)
+            own = taps[(first - reads) % axis.stride == 0][::-1]
+            offsets = (first - reads[own]) // axis.stride
+            phases.append(Phase(results, results // axis.stride, own, offsets))
+        gap = axis.dilation // math.gcd(axis.stride, axis.dilation)
+        return cls(axis.out, phases, (axis.stride, 1, gap))
+
+    @property
+    def margins(self) -> tuple[int, int]:
+        """The padding that gives every result all of its terms."""
+        phases = [phase for phase in self.phases if len(phase.terms)]
+        first = min([0, *(p.starts[0] + p.offsets[0] for p in phases)])
+        last = max([self.size - 1, *(p.starts[-1] + p.offsets[-1] for p in phases)])
+        return int(-first), int(last + 1 - self.size)
+
+    def sweep(self, margins: tuple[int, int], strides: Loop) -> Sweep:
+        kinds, earlier = [], 0
+        for results, starts, terms, offsets in self.phases:
+            low = np.searchsorted(offsets, -margins[0] - starts)
+            high = np.searchsorted(offsets, self.size + margins[1] - starts)
+            changes = np.diff(low, prepend=-1) | np.diff(high, prepend=-1)
+            firsts = np.flatnonzero(changes)
+            for i, count in zip(firsts.tolist(), np.diff(firsts, append=len(starts)).tolist()):
+                live = int(high[i] - low[i])
+                at = int(starts[i] + offsets[low[i]] + margins[0]) if live else 0
+                where = at * strides.a, int(results[i]) * strides.out, earlier + int(low[i])
+                kinds.append(Kind(count, live, *where))
+            earlier += len(terms)
+        result, start, offset = self.steps
+        b = np.concatenate([phase.terms for phase in self.phases]) * strides.b
+        step = Loop(0, a=start * strides.a, out=result * strides.out)
+        return Sweep(kinds, step, offset * strides.a, b if len(b) else np.zeros(1, int))
+
+
+class Plan(NamedTuple):
+    tiling: Tiling
+    margins: list[tuple[int, int]]  # To pad the source with first.
+    swapped: bool  # Whether the source is the kernel's `b`, rather than its `a`.
+    cost: float
+
+
+def _strides(op: Conv, slot: str, shape: Sequence[int]) -> dict[str, int | list[int]]:
+    """An array's steps for a sample, a group, a channel, a filter and each spatial axis."""
+    steps = [math.prod(shape[i + 1 :]) for i in range(len(shape))]
+    if slot == "weight":
+        names = op.weight_order.replace("K", "K" * len(op.axes))
+        first, filters, channels = map(names.index, "KFC")
+        found = {"G": steps[filters] * op.group_filters, "F": steps[filters], "C": steps[channels]}
+        return found | dict(enumerate(steps[first : first + len(op.axes)]))
+    name, count = ("C", op.group_channels) if slot == "input" else ("F", op.group_filters)
+    found = {"N": steps[0], "G": steps[op.channel_axis] * count, name: steps[op.channel_axis]}
+    return found | dict(enumerate(steps[dim] for dim in op.spatial))
+
+
+def _nests(
+    op: Conv, role: str, slides: Sequence[Slide], margins: Sequence[tuple[int, int]]
+) -> Iterator[tuple[Nest, bool]]:
+    """Each way to vectorise the role, and whether it swaps the operands."""
+    (source, other), result, *_ = op.roles[role]
+    shape = list(op.shape(source))
+    for dim, pair in zip(op.spatial, margins):
+        shape[dim] += sum(pair)
+    arrays = [_strides(op, source, shape), *(_strides(op, s, op.shape(s)) for s in (other, result))]
+    counts = {"N": op.batch, "G": op.groups, "C": op.group_channels, "F": op.group_filters}
+
+    def loop(name: str | int, bias: int = 0) -> Loop:
+        return Loop(counts.get(name, 0), *(array.get(name, 0) for array in arrays), bias)
+
+    # The loops that the source shares with the result, and with the other operand; and the third.
+    names = {"conv": "NCF", "conv_transpose": "NFC", "conv_weight_grad": "CNF"}[role]
+    kept, summed, made = loop(names[0]), loop(names[1]), loop(names[2], bias=1)
+    groups = loop("G", bias=made.count)
+    spatial = [slide.sweep(pair, loop(i)) for i, (slide, pair) in enumerate(zip(slides, margins))]
+    nest = functools.partial(
+        Nest, cells=op.cells(result), itemsize=op.dtype.itemsize, divisible=result == "weight"
+    )
+    outer = Sweep.of_results(kept), Sweep.of_terms(summed), *spatial
+
+    # The terms' innermost loop should be long, and take short steps.
+    longest = max(kind.terms for kind in spatial[-1].kinds)
+    adjacent = summed.a == 1 and summed.count == spatial[-1].a_term > 1
+    inside = longest < xla.FUSED_PHASES / 2 if result == "weight" else True
+    inside = adjacent or (inside and summed.count >= longest)
+    sweeps = [outer[0], *spatial, outer[1]] if inside else list(outer)
+    yield nest(sweeps, [groups], made), False
+    if groups.a == 1 and made.count == 1 and groups.count > 1:
+        yield nest(sweeps, [], groups), False
+
+    whole = [pair == slide.margins for pair, slide in zip(margins, slides)]
+    if whole[-1] and spatial[-1].result.a <= 2:
+        yield nest(list(outer), [groups, made], None), False
+    if all(whole) and all(len(sweep.kinds) == 1 for sweep in spatial) and result != "weight":
+        yield _swapped(nest(list(outer), [groups], made)), True
+
+
+def _swapped(nest: Nest) -> Nest:
+    """With one kind of result, filters can be the rows, and vectors can run along the windows."""
+
+    def swap(loop: Loop) -> Loop:
+        return loop._replace(a=loop.b, b=loop.a)
+
+    def terms(sweep: Sweep) -> Sweep:
+        (kind,), order = sweep.kinds, np.argsort(sweep.b)
+        first, second = sweep.b[order[[0, min(1, len(order) - 1)]]].tolist()
+        return Sweep(
+            [Kind(1, kind.terms, first)], Loop(1), second - first, kind.a + order * sweep.a_term
+        )
+
+    *outers, lane = [swap(s.result._replace(count=s.kinds[0].results)) for s in nest.sweeps]
+    while outers and (outers[-1].count == 1 or outers[-1] == lane.around(outers[-1].count)):
+        lane = lane._replace(count=lane.count * outers.pop().count)  # Unpadded rows join up.
+    sweeps = sorted(map(terms, nest.sweeps), key=lambda sweep: len(sweep.b) > 1)
+    return nest._replace(
+        sweeps=[Sweep.of_results(swap(nest.vectorised)), *sweeps],
+        panels=[*map(swap, nest.panels), *outers],
+        lane=lane,
+    )
+
+
+def plans(op: Conv, role: str) -> Iterator[Plan]:
+    slides, source = [Slide.of(axis, role) for axis in op.axes], op.roles[role].takes[0]
+    full, none = [slide.margins for slide in slides], [(0, 0)] * len(slides)
+    for margins in dict.fromkeys(map(tuple, [none, [*none[1:], full[-1]], full])):
+        growth = math.prod(1 + sum(pair) / slide.size for pair, slide in zip(margins, slides))
+        copied = op.cells(source) * growth * (growth > 1)
+        if not affordable(op, copied) or copied >= MOST_CELLS:
+            continue
+        for nest, swapped in _nests(op, role, slides, margins):
+            for tiling in tilings(nest):
+                cost = tiling.cycles * machine.VECTOR_BYTES / 2 * tuning.PRODUCT + copied * xla.COPY
+                yield Plan(tiling, list(margins), swapped, cost + tuning.CALL)
+
+
+def best(op: Conv, role: str) -> Plan | None:
+    return _best(op.replace(finish=None, lowering=None), role)
+
+
+@functools.lru_cache(maxsize=256)
+def _best(op: Conv, role: str) -> Plan | None:
+    return min(plans(op, role), key=lambda plan: plan.cost, default=None)
+
+
+def suits(op: Conv, role: str) -> bool:
+    return best(op, role) is not None
+
+
+def cost(op: Conv, role: str) -> float:
+    plan = best(op, role)
+    return plan.cost if plan else math.inf
+
+
+def run(op: Conv, role: str, source: jax.Array, other: jax.Array, *bias: jax.Array) -> jax.Array:
+    plan = best(op, role)
+    assert plan
+    tiling, shape = plan.tiling, op.shape(op.roles[role].gives)
+    operands = [pad_axes(source, op.spatial[0], plan.margins), other][:: -1 if plan.swapped else 1]
+    tables, steps = tiling.tabulate()
+    finish = (
+        *(bias or [np.zeros(steps.bias_last + 1, op.dtype)]),
+        *map(float, op.finish or Finish()),
+    )
+    parts = tiling.tasks[2]
+    result = machine.call(
+        machine.compiled(contraction.pipeline, tiling.variant),
+        jax.ShapeDtypeStruct((parts * math.prod(shape),), op.dtype),
+        *(x.ravel() for x in operands),
+        *finish,
+        *tables,
+        *steps,
+    )
+    return result.reshape(shape) if parts == 1 else result.reshape(parts, *shape).sum(0)

@@ -1,0 +1,43 @@
+"""Every speed threshold and unit cost of the Halide kernels, each with its reason."""
+
+# By the number of vector registers: a tile's (vectors, rows). Its sums fill most of the registers,
+# and each is a kernel to compile, so there are few.
+TILES = {
+    16: [(2, 6), (3, 4), (1, 8), (4, 2), (8, 1)],
+    32: [(4, 6), (3, 8), (2, 8), (1, 8), (4, 3), (8, 1)],
+}
+
+# Bytes.
+PANEL_BYTES = 320 * 2**10  # One panel of all terms must stay in the second-level cache.
+BLOCK_BYTES = 128 * 2**10  # A task's panels, or its running sums, share that cache with the data.
+CHUNK_BYTES = 8 * 2**10  # A chunk of one panel stays in the first-level cache.
+
+CACHE_WAYS = 8  # The lines that one set of the first-level cache holds.
+LEAST_CHUNK = 128  # Terms, to repay adding a chunk's sums to the running ones.
+FEW_RESULTS = 16  # With no more for each channel, a depthwise sum waits on memory...
+STREAMED_CHUNK = 32  # ...and chunks this short keep both operands in the first-level cache.
+LONGEST_SUM = 8192  # Terms in one running float32 sum, which is then good to 2e-6.
+BAND_TILES = 32  # In chunks, this many tiles repay packing a panel.
+MOST_KINDS = 1024  # Each takes about 0.1 ms to tabulate.
+
+# Cycles.
+LATENCY = 4  # Of a multiply-add. Two start in each cycle, and so do two loads.
+UNALIGNED = 1.5  # Loads along a row often straddle two cache lines, and count this many times.
+RUN = 8  # Starting a run of terms.
+TILE = 30  # Starting and ending a tile, apart from its stores.
+STORE = 2  # Finishing and storing a vector.
+STRIDED = 1.5  # Reading or writing one cell that is not beside the last.
+TASK = 50_000  # Less work than this is not worth handing to another thread.
+
+TASKS_PER_THREAD = 4  # So that a thread which starts late holds nobody up.
+PACKING_SHARE = 0.04  # Of a task's time, before it is cut smaller for that reason.
+
+# Nanoseconds, on the scale of the XLA lowerings' costs.
+PRODUCT = 0.0038  # A multiply-add at the processor's peak.
+CALL = 20_000  # Going from XLA through Python to a kernel.
+
+# Pools.
+POOLED_VECTORS = 4  # Of channels, which share the work of finding a window's cells.
+POOLED = 0.03  # Nanoseconds for a tap of one channel, with full vectors.
+SCATTERED = 0.6  # Nanoseconds to add one window's gradient at its winner.
+POOLED_TASK = 2**15  # Cells read. Fewer are not worth handing to another thread.

@@ -1,0 +1,5 @@
+"""Direct sums in a Halide kernel, which keeps a tile of results in registers."""
+
+from jaxconv import _halide
+
+LOWERING = _halide.lowering("conv", ["conv", "conv_transpose", "conv_weight_grad"])

@@ -68,6 +68,15 @@ def pieces(monkeypatch):
 
 
 @pytest.fixture
+def without_halide(monkeypatch):
+    """Choose as if the extra were not installed."""
+    monkeypatch.setattr("jaxconv._halide.INSTALLED", False)
+    jax.clear_caches()
+    yield
+    jax.clear_caches()
+
+
+@pytest.fixture
 def x64():
     with jax.enable_x64():
         yield

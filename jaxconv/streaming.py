@@ -48,9 +48,9 @@ def conv1d(
     A middle chunk's length must be a multiple of the stride, and it gives L / stride outputs. The
     first chunk needs at least `dilation * (k - 1) + 1 - stride - padding before` cells.
 
-    >>> weight = jnp.ones((1, 1, 3))
-    >>> head, state = jaxconv.streaming.conv1d(jnp.array([[1, 2, 3]]), None, weight, padding=1)
-    >>> tail, _ = jaxconv.streaming.conv1d(jnp.array([[4]]), state, weight, padding=1, flush=True)
+    >>> conv1d, weight = jaxconv.streaming.conv1d, jnp.ones((1, 1, 3))
+    >>> head, state = conv1d(jnp.array([[1.0, 2.0, 3.0]]), None, weight, padding=1)
+    >>> tail, _ = conv1d(jnp.array([[4.0]]), state, weight, padding=1, flush=True)
     >>> head.tolist(), tail.tolist()
     ([[3.0, 6.0]], [[9.0, 7.0]])
     """

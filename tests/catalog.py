@@ -9,6 +9,7 @@ import numpy as np
 
 import jaxconv as J
 from jaxconv._engine import choose
+from jaxconv._halide import INSTALLED
 from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.patches.op import Patches
 from jaxconv._ops.pool.op import Pool
@@ -29,6 +30,10 @@ class Entry(NamedTuple):
 
     def using(self, lowering):
         return self._replace(function=functools.partial(self.function, lowering=lowering))
+
+
+def installed(lowering):
+    return INSTALLED or lowering != "halide"
 
 
 def _unpool(x, lowering=None):
@@ -67,8 +72,12 @@ assert {*FORCED["max"], *FORCED["lp"], *FORCED["adaptive"]} == {
     each.name for each in choose.FAMILIES[Pool]
 }
 ENTRIES = FAMILIES | {
-    f"{family}-{name}": FAMILIES[family].using(name) for family in FORCED for name in FORCED[family]
+    f"{family}-{name}": FAMILIES[family].using(name)
+    for family in FORCED
+    for name in filter(installed, FORCED[family])
 }
+# Halide's kernels take floats alone, and can be neither exported nor partitioned.
+PLAIN_XLA = [name for name in ENTRIES if not name.endswith("halide")]
 
 
 def base(name):

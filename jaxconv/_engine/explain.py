@@ -44,9 +44,8 @@ def explain(
             answer is for one device.
 
     >>> x, weight = jnp.ones((8, 32, 56, 56)), jnp.ones((32, 1, 3, 3))
-    >>> jaxconv.explain(jaxconv.conv2d, x, weight, groups=32, platform="cpu")
-    [Plan(op='conv', input=(8, 32, 56, 56), forward='shift', input_grad='shift',
-          weight_grad='shift')]
+    >>> jaxconv.explain(jaxconv.conv2d, x, weight, groups=32, platform="gpu")
+    [Plan(op='conv', input=(8, 32, 56, 56), forward='lax', input_grad='lax', weight_grad='lax')]
     """
     try:
         platforms = ("cpu", "gpu", "cuda", "rocm", "tpu")

@@ -242,7 +242,7 @@ def test_exclusive_arguments():
 
 def test_an_unsuitable_lowering_lists_the_suitable():
     with pytest.raises(
-        ValueError, match=r"suits this call: 'lax', 'slices', 'reshape', 'stack'; got 'gather'"
+        ValueError, match=r"suits this call: 'lax', 'slices', 'reshape', 'stack'.*; got 'gather'"
     ):
         J.max_pool1d(random(1, 8), 2, lowering="gather")
 

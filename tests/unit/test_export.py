@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import jaxconv as J
-from tests.catalog import ENTRIES, FAMILIES
+from tests.catalog import ENTRIES, FAMILIES, PLAIN_XLA
 from tests.reference import assert_close, random
 from tests.unit.test_transforms import assert_all_close, expected, grads
 
@@ -24,7 +24,7 @@ def export(function, operands, symbolic=None, **options):
     return jax.export.export(jax.jit(function), **options)(*specs)
 
 
-@pytest.mark.parametrize("name", ENTRIES)
+@pytest.mark.parametrize("name", PLAIN_XLA)
 def test_symbolic_batch(name):
     exported = export(grads(ENTRIES[name]), ENTRIES[name].operands(), "b, ...")
     operands = ENTRIES[name].operands(batch=8)
@@ -100,7 +100,7 @@ def test_one_export_holds_each_platforms_lowering():
 
 
 @pytest.mark.parametrize("how", ["keyword", "context"])
-@pytest.mark.parametrize("name", [name for name in ENTRIES if "conv" in name])
+@pytest.mark.parametrize("name", [name for name in PLAIN_XLA if "conv" in name])
 def test_precision_reaches_both_gradients(name, how):
     entry = ENTRIES[name]
 

@@ -14,11 +14,11 @@ from jax.sharding import PartitionSpec as P
 
 import jaxconv as J
 from tests import distributed_step
-from tests.catalog import ENTRIES, FAMILIES
+from tests.catalog import ENTRIES, FAMILIES, PLAIN_XLA
 from tests.reference import assert_close, random
 from tests.unit.test_transforms import assert_all_close, expected, grads
 
-each_entry = pytest.mark.parametrize("name", ENTRIES)
+each_entry = pytest.mark.parametrize("name", PLAIN_XLA)
 each_mesh = pytest.mark.parametrize("kind", [AxisType.Auto, AxisType.Explicit])
 
 
@@ -63,7 +63,7 @@ def test_eager_call_needs_no_mesh_context(name, kind):
     assert_close(y, entry(*entry.operands()))
 
 
-@each_entry
+@pytest.mark.parametrize("name", ENTRIES)
 def test_shard_map(name):
     entry, mesh = ENTRIES[name], mesh_of(AxisType.Explicit)
     specs = (P("d"), *[P()] * (len(entry.shapes) - 1))

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import jaxconv as J
-from tests.catalog import ENTRIES, FAMILIES, base
+from tests.catalog import ENTRIES, FAMILIES, PLAIN_XLA, base
 from tests.reference import assert_close, random
 
 each_entry = pytest.mark.parametrize("name", ENTRIES)
@@ -178,7 +178,8 @@ def test_per_sample_gradients_and_ensembles_keep_fast_lowerings():
         assert plans and "lax" not in {plan.forward for plan in plans}
 
 
-@pytest.mark.parametrize("name", [n for n in ENTRIES if "conv" in n or "fold" in n])
+@pytest.mark.parametrize("name", [n for n in PLAIN_XLA if "conv" in n or "fold" in n])
+@jax.numpy_dtype_promotion("standard")
 def test_complex_gradients_follow_jax(name):
     entry = ENTRIES[name]
     operands = [a + 1j * b for a, b in zip(entry.operands(0), entry.operands(1))][:2]
@@ -210,7 +211,7 @@ def test_half_precision(name, dtype):
     assert_all_close(got, want, float(jnp.finfo(dtype).eps))
 
 
-@each_entry
+@pytest.mark.parametrize("name", PLAIN_XLA)
 def test_integers_match_floats(name):
     entry = ENTRIES[name]
     operands = [np.int8(np.asarray(x) * 100) for x in entry.operands()]

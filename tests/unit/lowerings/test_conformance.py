@@ -17,13 +17,14 @@ from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.patches.op import Patches
 from jaxconv._ops.pool.op import Pool
 from tests import reference
+from tests.catalog import installed
 from tests.reference import assert_close, random
 
 EXAMPLES = int(os.environ.get("JAXCONV_EXAMPLES", 12))  # Raise it for a longer search.
 
 
 def each_lowering(kind):
-    return pytest.mark.parametrize("lowering", [each.name for each in FAMILIES[kind]])
+    return pytest.mark.parametrize("lowering", [*filter(installed, (each.name for each in FAMILIES[kind]))])
 
 
 # Hypothesis favours small values, so it draws a seed, and that draws the geometry evenly.
@@ -188,13 +189,12 @@ POOL_LOWERINGS = [
     ("stack", True),
     ("stack", False),
     ("gather", False),
-    ("halide", True),
-    ("halide", False),
+    *[("halide", True), ("halide", False)] * installed("halide"),
 ]
 
 
 def test_every_pool_lowering_is_listed():
-    assert {name for name, _ in POOL_LOWERINGS} == {each.name for each in FAMILIES[Pool]}
+    assert {name for name, _ in POOL_LOWERINGS} | {"halide"} == {each.name for each in FAMILIES[Pool]}
 
 
 @pytest.mark.parametrize(("lowering", "regular"), POOL_LOWERINGS)

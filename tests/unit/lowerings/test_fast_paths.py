@@ -129,7 +129,7 @@ def test_long_average_gradient(kernel, stride):
     reference.assert_close(pull_back(y)[0], reference.avg_pool_grad(x, windows, y))
 
 
-def test_explain_reports_each_op_and_platform():
+def test_explain_reports_each_op_and_platform(without_halide):
     def network(x, weight):
         return J.max_pool2d(J.conv2d_transpose(x, weight, stride=2), 2, return_mask=True)
 
@@ -145,7 +145,7 @@ def test_explain_reports_each_op_and_platform():
 
 def test_self_check_fails_on_a_mismatch(monkeypatch, capsys):
     def broken(x, lowering=None):
-        return J.avg_pool1d(x, 2, lowering=lowering) + (lowering is None)
+        return J.avg_pool1d(x, 2, lowering=lowering) + float(lowering is None)
 
     monkeypatch.setattr(
         self_check, "CASES", [("pool", J.avg_pool1d, {"kernel_size": 2}, [(1, 2, 8)])]

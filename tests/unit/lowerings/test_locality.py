@@ -11,6 +11,7 @@ import jaxconv as J
 from jaxconv._engine.choose import FAMILIES
 from jaxconv._ops.conv.op import Conv
 from tests import reference
+from tests.catalog import installed
 from tests.reference import random
 from tests.unit.lowerings.test_conformance import (
     POOL_LOWERINGS,
@@ -26,7 +27,7 @@ from tests.unit.lowerings.test_fast_paths import unpack
 
 pytestmark = pytest.mark.usefixtures("optimised")
 
-CHOOSABLE = [lowering.name for lowering in FAMILIES[Conv] if lowering.cost]
+CHOOSABLE = [each.name for each in FAMILIES[Conv] if each.cost and installed(each.name)]
 
 
 def bits(x):

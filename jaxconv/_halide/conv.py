@@ -15,6 +15,7 @@ import numpy as np
 from jaxconv._geometry import Axis
 from jaxconv._halide import MOST_CELLS, contraction, machine, tuning
 from jaxconv._halide.loops import Kind, Loop, Nest, Sweep
+from jaxconv._halide.machine import View
 from jaxconv._halide.tiling import Tiling, tilings
 from jaxconv._ops import tuning as xla
 from jaxconv._ops.budget import affordable
@@ -208,16 +209,16 @@ def run(op: Conv, role: str, source: jax.Array, other: jax.Array, *bias: jax.Arr
     operands = [pad_axes(source, op.spatial[0], plan.margins), other][:: -1 if plan.swapped else 1]
     tables, steps = tiling.tabulate()
     finish = (
-        *(bias or [np.zeros(steps.bias_last + 1, op.dtype)]),
+        View(*bias) if bias else np.zeros(steps.bias_last + 1, op.dtype),
         *map(float, op.finish or Finish()),
     )
     parts = tiling.tasks[2]
     result = machine.call(
         machine.compiled(contraction.pipeline, tiling.variant),
-        jax.ShapeDtypeStruct((parts * math.prod(shape),), op.dtype),
-        *(x.ravel() for x in operands),
+        View(jax.ShapeDtypeStruct(shape if parts == 1 else (parts, *shape), op.dtype)),
+        *map(View, operands),
         *finish,
         *tables,
         *steps,
     )
-    return result.reshape(shape) if parts == 1 else result.reshape(parts, *shape).sum(0)
+    return result if parts == 1 else result.sum(0)

@@ -3,12 +3,14 @@
 import functools
 import os
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import halide as hl
 import jax
 import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
+
+from jaxconv._halide import pages, tuning
 
 TARGET = hl.get_jit_target_from_environment()  # The host, unless HL_JIT_TARGET names another.
 VECTOR_BYTES = 4 * TARGET.natural_vector_size(hl.Float(32))
@@ -35,18 +37,32 @@ def compiled(pipeline: Callable[[Any], tuple[hl.Func, list[Any]]], variant: Any)
     return out.compile_to_callable(arguments, TARGET.with_feature(hl.TargetFeature.NoBoundsQuery))
 
 
-def call(kernel: hl.Callable, result: jax.ShapeDtypeStruct, *arguments: Any) -> jax.Array:
-    """Run a kernel as a step of an XLA program. Arguments other than JAX arrays are constants."""
-    places = [i for i, argument in enumerate(arguments) if isinstance(argument, jax.Array)]
+class View(NamedTuple):
+    """An array, and the shape that a kernel sees it in.
+
+    XLA would fuse a reshape into the loop before it, which then divides to find each index.
+    """
+
+    array: Any
+    shape: tuple[int, ...] = (-1,)
+
+
+def call(kernel: hl.Callable, result: View, *arguments: Any) -> jax.Array:
+    """Run a kernel as a step of an XLA program. Arguments other than views are constants."""
+    views = {i: x for i, x in enumerate(arguments) if isinstance(x, View)}
+    shapes = [(i, view.shape) for i, view in views.items()]
     constants = [
-        None if i in places else hl.Buffer(x) if isinstance(x, np.ndarray) else x
+        None if i in views else hl.Buffer(x) if isinstance(x, np.ndarray) else x
         for i, x in enumerate(arguments)
     ]
+    large = result.array.size * result.array.dtype.itemsize >= tuning.ADVISED_BYTES
 
     def run(_: Any, out: Any, *operands: Any) -> None:  # On XLA's threads, where JAX can deadlock.
-        values = constants.copy()
-        for i, operand in zip(places, operands):
-            values[i] = np.asarray(operand)
-        kernel(*values, np.asarray(out))
+        values, out = constants.copy(), np.asarray(out)
+        for (i, shape), operand in zip(shapes, operands):
+            values[i] = np.asarray(operand).reshape(shape)
+        if large:
+            pages.prefer_huge(out)
+        kernel(*values, out.reshape(result.shape))
 
-    return buffer_callback(run, result)(*(arguments[i] for i in places))
+    return buffer_callback(run, result.array)(*(view.array for view in views.values()))

@@ -10,6 +10,7 @@ import numpy as np
 
 from jaxconv._geometry import ceil_div
 from jaxconv._halide import machine, reduction, tuning
+from jaxconv._halide.machine import View
 from jaxconv._ops import tuning as xla
 from jaxconv._ops.pool.op import Pool
 
@@ -94,12 +95,12 @@ def run(op: Pool, role: str, *operands: jax.Array) -> jax.Array:
     integers = [(most[i], op.step(i), op.tap_weight(i)) for i in range(rank)]
     return machine.call(
         machine.compiled(reduction.boxes, variant),
-        jax.ShapeDtypeStruct(shape(gives), op.slot_dtype(gives)),
-        *(x.reshape(shape(slot)) for slot, x in zip(takes, arrays)),
-        *_lifted(tables, np.array([[0, 1, 0]], np.int32))[::-1],
+        View(jax.ShapeDtypeStruct(op.shape(gives), op.slot_dtype(gives)), shape(gives)),
+        *(View(x, shape(slot)) for slot, x in zip(takes, arrays)),
+        *_lifted([View(t, t.shape) for t in tables], np.array([[0, 1, 0]], np.int32))[::-1],
         *(n for axis in _lifted(integers, (1, 1, 0))[::-1] for n in axis),
         _share(math.prod(shape(gives)[:3]), _reads(op, role)),
-    ).reshape(op.shape(gives))
+    )
 
 
 def _scatter(
@@ -118,11 +119,11 @@ def _scatter(
     added = reduction.RANK - len(op.axes)
     return machine.call(
         machine.compiled(reduction.scatter, variant),
-        jax.ShapeDtypeStruct((planes, cells), op.dtype),
-        *(x.reshape(planes, *[1] * added, *op.outs) for x in arrays),
-        *tables[::-1],
+        View(jax.ShapeDtypeStruct(op.shape("input"), op.dtype), (planes, cells)),
+        *(View(x, (planes, *[1] * added, *op.outs)) for x in arrays),
+        *(View(t, t.shape) for t in tables[::-1]),
         *[np.zeros((1, 1), np.int32)] * added,
         offsets.astype(np.int32),
         cells,
         _share(planes, op.cells("input")),
-    ).reshape(op.shape("input"))
+    )

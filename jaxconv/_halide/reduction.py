@@ -116,6 +116,7 @@ def scatter(variant: Variant) -> tuple[hl.Func, list[Any]]:
 
     # A plane's sums stay in cache while they are added up.
     out.split(plane, task, plane, planes, hl.TailStrategy.GuardWithIf).parallel(task)
+    total.update().unscheduled()
     for stage in (out, total.compute_at(out, plane)):
         stage.vectorize(cell, machine.VECTOR_BYTES * 8 // variant.bits, hl.TailStrategy.GuardWithIf)
     out.output_buffer().dim(0).set_bounds(0, cells).dim(1).set_min(0)

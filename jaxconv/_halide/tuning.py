@@ -11,6 +11,7 @@ TILES = {
 PANEL_BYTES = 320 * 2**10  # One panel of all terms must stay in the second-level cache.
 BLOCK_BYTES = 128 * 2**10  # A task's panels, or its running sums, share that cache with the data.
 CHUNK_BYTES = 8 * 2**10  # A chunk of one panel stays in the first-level cache.
+ADVISED_BYTES = 256 * 2**10  # A smaller result faults for less than asking for huge pages takes.
 
 CACHE_WAYS = 8  # The lines that one set of the first-level cache holds.
 LEAST_CHUNK = 128  # Terms, to repay adding a chunk's sums to the running ones.

@@ -1,6 +1,7 @@
 """Time every suitable lowering in every role: the source of the costs in `tuning.py`.
 
-`python -m benchmarks.lowerings` marks the chooser's pick with a star.
+`python -m benchmarks.lowerings` prints milliseconds, with each estimate in brackets. A star marks
+the chooser's pick, whose time over the best one's comes first.
 """
 
 import argparse
@@ -15,7 +16,7 @@ from benchmarks.libraries.on_jax import function_and_operands, train_step
 from benchmarks.timing import sample
 from jaxconv._engine.choose import choose, suitable
 from jaxconv._engine.primitive import apply, window_p
-from jaxconv._ops.target import Target
+from jaxconv._ops.target import Target, targeting
 
 
 def steps(case):
@@ -49,19 +50,22 @@ def compare(ops, role, operands):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     cases.add_selection_options(parser)
-    parser.add_argument("--skip", nargs="+", default=[], help="lowerings that would take too long")
+    parser.add_argument("--within", type=float, default=8, help="times the least estimate")
     options = parser.parse_args()
-    target = Target(jax.default_backend())
+    target, regrets = Target(jax.default_backend()), []
     for case in cases.selected(options):
         print(case.name, case.input, case.weight or "")
         for op, role, operands in steps(case):
-            pick = choose(op, role, target).name
-            names = [
-                name for name in suitable(op, role) if name == pick or name not in options.skip
-            ]
-            times = compare([op.replace(lowering=name) for name in names], role, operands)
-            cells = [f"{'*' * (name == pick)}{name} {ms:.3g}" for name, ms in zip(names, times)]
-            print(f"  {role:17}", *(cell.ljust(16) for cell in cells), flush=True)
+            with targeting(target):
+                pick, found = choose(op, role, target).name, suitable(op, role)
+                costs = {name: x.cost(op, role) / 1e6 for name, x in found.items() if x.cost}
+            names = [name for name in costs if costs[name] <= options.within * costs[pick]]
+            ops = [op.replace(lowering=name) for name in names]
+            times = dict(zip(names, compare(ops, role, operands)))
+            regrets.append(times[pick] / min(times.values()))
+            cells = [f"{'*' * (n == pick)}{n} {ms:.3g} ({costs[n]:.2g})" for n, ms in times.items()]
+            print(f"  {role:17}{regrets[-1]:5.2f}x ", *(c.ljust(22) for c in cells), flush=True)
+    print(f"The picks take {statistics.geometric_mean(regrets):.2f}x the best times.")
 
 
 if __name__ == "__main__":

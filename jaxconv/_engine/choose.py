@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from jaxconv._errors import BadValueError
+from jaxconv._ops import tuning
 from jaxconv._ops.conv import lowerings as conv_lowerings
 from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.lowering import Lowering
@@ -50,6 +51,8 @@ def choose(op: Op, role: str, target: Target) -> Lowering[Any]:
     def rank(lowering: Lowering[Any]) -> tuple[bool, bool, float]:
         gathers = target.partitioned and not lowering.partitions(op, role)
         cost = lowering.cost(planned, role) if lowering.cost and weighed else 0
+        if weighed and op.finish and not lowering.finishes:
+            cost += planned.cells(op.roles[role].gives) * tuning.COPY
         return gathers, not (target.cpu or lowering.base), cost
 
     return min((lowering for lowering in runnable if lowering.cost), key=rank)

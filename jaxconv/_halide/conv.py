@@ -180,7 +180,7 @@ def plans(op: Conv, role: str) -> Iterator[Plan]:
             continue
         for nest, swapped in _nests(op, role, slides, margins):
             for tiling in tilings(nest):
-                cost = tiling.cycles * machine.VECTOR_BYTES / 2 * tuning.PRODUCT + copied * xla.COPY
+                cost = tiling.nanoseconds + copied * xla.COPY
                 yield Plan(tiling, list(margins), swapped, cost + tuning.CALL)
 
 

@@ -18,6 +18,11 @@ REGISTERS = 16 if TARGET.arch == hl.TargetArch.X86 and VECTOR_BYTES < 64 else 32
 THREADS = int(os.environ.get("HL_NUM_THREADS") or os.cpu_count() or 1)  # As Halide counts them.
 
 
+def lanes(count: int, itemsize: int) -> int:
+    """Of the widest vector that so many cells fill."""
+    return min(VECTOR_BYTES // itemsize, 1 << count.bit_length() - 1)
+
+
 def dense(dtype: hl.Type, extents: Sequence[int | None], name: str) -> hl.ImageParam:
     """An argument that starts at zero. Halide folds the known extents into its offsets."""
     image, stride = hl.ImageParam(dtype, len(extents), name), 1

@@ -1,7 +1,8 @@
 """Runs a pool's roles on the kernels of `reduction`."""
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -12,50 +13,69 @@ from jaxconv._geometry import ceil_div
 from jaxconv._halide import machine, reduction, tuning
 from jaxconv._halide.machine import View
 from jaxconv._ops import tuning as xla
+from jaxconv._ops.budget import affordable
+from jaxconv._ops.op import merge_axes
 from jaxconv._ops.pool.op import Pool
-
-
-def _scatters(op: Pool, role: str) -> bool:
-    return role == "max_pool_grad" and not op.channel_last
 
 
 def _gathers_windows(role: str) -> bool:
     return role.endswith("grad")
 
 
-def suits(op: Pool, role: str) -> bool:
-    if len(op.axes) > reduction.RANK:
-        return False
-    if _scatters(op, role):
-        return op.taps <= op.cells("input")  # It tabulates the taps.
-    undilated = all(op.step(i) == 1 for i in range(len(op.axes)))
-    few = undilated and max(op.overlaps) <= xla.UNROLLED_TAPS
-    return op.shared and (few or not _gathers_windows(role))
+def _width(op: Pool) -> int:
+    """The channels that go together: equal shares, in whole vectors."""
+    channels = max(op.channels, 1) if op.channel_last else 1
+    lanes = machine.lanes(channels, op.dtype.itemsize)
+    shares = ceil_div(channels, tuning.POOLED_VECTORS * lanes)
+    return min(ceil_div(channels, shares * lanes), channels // lanes) * lanes
 
 
-def cost(op: Pool, role: str) -> float:
-    if _scatters(op, role):
-        return (
-            op.cells("output") * tuning.SCATTERED + op.cells("input") * xla.COPY / 2 + tuning.CALL
-        )
-    channels = op.channels if op.channel_last else 1
-    filled = min(channels / (tuning.POOLED_VECTORS * _lanes(op)), 1)
-    return _reads(op, role) * tuning.POOLED / filled + tuning.CALL
-
-
-def _lanes(op: Pool) -> int:
-    return machine.VECTOR_BYTES // op.dtype.itemsize
-
-
-def _reads(op: Pool, role: str) -> int:
-    if _gathers_windows(role):
-        return op.cells("input") * math.prod(op.overlaps)
+def _reads(op: Pool) -> int:
     return op.cells("output") * op.taps
 
 
-def _lifted(values: Sequence[Any], filler: Any) -> list[Any]:
-    """One for each of a kernel's spatial axes. Threads share out the first two."""
-    return [values[0], *[filler] * (reduction.RANK - len(values)), *values[1:]]
+def _costs(op: Pool, role: str) -> dict[Callable[..., jax.Array], float]:
+    """Of each kernel that can run the role."""
+    found, results = {}, op.cells(op.roles[role].gives)
+    undilated = all(op.step(i) == 1 for i in range(len(op.axes)))
+    few = undilated and max(op.overlaps) <= xla.UNROLLED_TAPS
+    lengths, taps = (op.sizes, op.overlaps) if _gathers_windows(role) else (op.outs, op.kernel)
+    listed = 2 * (math.prod([*lengths[:-1], *taps[:-1]]) + lengths[-1] * taps[-1])
+    if op.shared and (few or not _gathers_windows(role)) and affordable(op, listed):
+        per_tap = (
+            tuning.COMPARED if "max" in role else tuning.POOLED
+        ) + tuning.POOLED_STEP / _width(op)
+        found[_boxes] = (_reads(op) + results) * per_tap + listed * xla.SCALAR
+    if (
+        role == "max_pool_grad"
+        and op.taps <= op.cells("input")
+        and (op.shared or not op.channel_last)
+    ):
+        found[_scatter] = op.cells("output") * tuning.SCATTERED + results * tuning.POOLED
+    return found
+
+
+def suits(op: Pool, role: str) -> bool:
+    return bool(_costs(op, role))
+
+
+def cost(op: Pool, role: str) -> float:
+    streamed = (op.cells("input") + op.cells("output")) * tuning.STREAMED
+    return min(_costs(op, role).values()) + streamed + tuning.CALL
+
+
+def run(op: Pool, role: str, *operands: jax.Array) -> jax.Array:
+    costs, count = _costs(op, role), len(op.roles[role].takes)
+    sizes = 8 * op.dtype.itemsize, op.slot_dtype("winner").itemsize
+    variant = reduction.Variant(role, *sizes, _width(op))
+    return min(costs, key=costs.__getitem__)(op, variant, operands[:count], operands[count:])
+
+
+def _view(op: Pool, slot: str, array: Any) -> View:
+    """As [samples, rows, columns, channels]. Channel-first planes are samples of one channel."""
+    samples, channels = (op.batch, op.channels) if op.channel_last else (op.batch * op.channels, 1)
+    *outer, columns = op.sizes if slot == "input" else op.outs
+    return View(array, (samples, math.prod(outer), columns, channels))
 
 
 def _share(count: int, cells: int) -> int:
@@ -64,65 +84,60 @@ def _share(count: int, cells: int) -> int:
     return ceil_div(count, tasks)
 
 
-def _table(op: Pool, role: str, i: int, bounds: Sequence[jax.Array]) -> jax.Array:
-    """[result, (first cell, cells, taps...)] of one axis."""
+def _taps(op: Pool, role: str, i: int, bounds: Sequence[jax.Array]) -> tuple[jax.Array, jax.Array]:
+    """For each result along an axis and each of its taps: the cell to read or -1, and its number."""
     if _gathers_windows(role):
-        windows, taps = zip(*op.covering(i, bounds))
-        return jnp.stack([windows[0], sum(tap >= 0 for tap in taps), *taps], -1)[0, 0]
-    (starts, stops), step = op.bounds(i, bounds)[0, 0].T, op.step(i)
-    skipped = ceil_div(jnp.maximum(-starts, 0), step)
-    first = starts + skipped * step
-    return jnp.stack([first, ceil_div(stops - first, step), skipped], -1)
+        places, taps = (jnp.stack(each, -1)[0, 0] for each in zip(*op.covering(i, bounds)))
+        inside = taps >= 0
+    else:
+        starts, stops = jnp.split(op.bounds(i, bounds)[0, 0], 2, -1)
+        taps = jnp.arange(op.kernel[i], dtype=jnp.int32)[None, ::-1]
+        places = starts + taps * op.step(i)
+        inside = (places >= 0) & (places < jnp.minimum(stops, op.sizes[i]))
+    return jnp.where(inside, places, -1), jnp.broadcast_to(taps * op.tap_weight(i), places.shape)
 
 
-def run(op: Pool, role: str, *operands: jax.Array) -> jax.Array:
-    takes, gives, *_ = op.roles[role]
-    arrays, bounds, rank = operands[: len(takes)], operands[len(takes) :], len(op.axes)
-    samples, channels = (op.batch, op.channels) if op.channel_last else (op.batch * op.channels, 1)
-    lanes = min(_lanes(op), 2 ** int(math.log2(channels)))
-    vectors = tuning.POOLED_VECTORS if channels >= tuning.POOLED_VECTORS * lanes else 1
-    variant = reduction.Variant(
-        role, 8 * op.dtype.itemsize, lanes, vectors, op.slot_dtype("winner").itemsize
-    )
-    if _scatters(op, role):
-        return _scatter(op, variant, arrays, bounds)
-
-    def shape(slot: str) -> tuple[int, ...]:
-        return samples, *_lifted(op.sizes if slot == "input" else op.outs, 1), channels
-
-    tables = [_table(op, role, i, bounds).astype(jnp.int32) for i in range(rank)]
-    most = op.overlaps if _gathers_windows(role) else op.kernel
-    integers = [(most[i], op.step(i), op.tap_weight(i)) for i in range(rank)]
+def _boxes(
+    op: Pool, variant: reduction.Variant, arrays: Sequence[jax.Array], bounds: Sequence[jax.Array]
+) -> jax.Array:
+    takes, gives, *_ = op.roles[variant.role]
+    *outer, columns = (_taps(op, variant.role, i, bounds) for i in range(len(op.axes)))
+    places = numbers = jnp.zeros((1, 1), jnp.int32)
+    for size, (own_places, own_numbers) in zip(op.outs if gives == "input" else op.sizes, outer):
+        shape = len(places) * len(own_places), -1
+        earlier, own = places[:, None, :, None], own_places[:, None]
+        places = jnp.where((earlier >= 0) & (own >= 0), earlier * size + own, -1).reshape(shape)
+        numbers = (numbers[:, None, :, None] + own_numbers[:, None]).reshape(shape)
+    tables = [jnp.stack(pair, -1).astype(jnp.int32) for pair in (columns, (places, numbers))]
+    result = _view(op, gives, jax.ShapeDtypeStruct(op.shape(gives), op.slot_dtype(gives)))
     return machine.call(
         machine.compiled(reduction.boxes, variant),
-        View(jax.ShapeDtypeStruct(op.shape(gives), op.slot_dtype(gives)), shape(gives)),
-        *(View(x, shape(slot)) for slot, x in zip(takes, arrays)),
-        *_lifted([View(t, t.shape) for t in tables], np.array([[0, 1, 0]], np.int32))[::-1],
-        *(n for axis in _lifted(integers, (1, 1, 0))[::-1] for n in axis),
-        _share(math.prod(shape(gives)[:3]), _reads(op, role)),
+        result,
+        *(_view(op, slot, x) for slot, x in zip(takes, arrays)),
+        *(View(table, table.shape) for table in tables),
+        _share(math.prod(result.shape[:2]), _reads(op) + op.cells(gives)),
     )
 
 
 def _scatter(
     op: Pool, variant: reduction.Variant, arrays: Sequence[jax.Array], bounds: Sequence[jax.Array]
 ) -> jax.Array:
-    planes, cells = op.batch * op.channels, math.prod(op.sizes)
-    tables, offsets = [], np.zeros(1, np.int32)
+    tables, offsets = [jnp.zeros((1, 1), jnp.int32)], np.zeros(1, np.int32)
     for i, axis in enumerate(op.axes):
         starts, step = op.bounds(i, bounds)[..., 0], math.prod(op.sizes[i + 1 :])
-        starts = (
-            starts if op.shared else jnp.broadcast_to(starts, (op.batch, op.channels, axis.out))
-        )
+        if not op.shared:
+            starts = jnp.broadcast_to(starts, (op.batch, op.channels, axis.out))
         tables.append(starts.reshape(-1, axis.out) * step)
         offsets = np.add.outer(offsets, np.arange(axis.kernel) * op.step(i) * step).ravel()
-    # The innermost loop should be long, so here the added axes come first.
-    added = reduction.RANK - len(op.axes)
+    rows = functools.reduce(lambda a, b: merge_axes(a[:, :, None] + b[:, None], 1), tables[:-1])
+    views = [_view(op, "output", x) for x in arrays]
+    planes, *_, channels = views[0].shape
+    cells = math.prod(op.sizes)
     return machine.call(
         machine.compiled(reduction.scatter, variant),
-        View(jax.ShapeDtypeStruct(op.shape("input"), op.dtype), (planes, cells)),
-        *(View(x, (planes, *[1] * added, *op.outs)) for x in arrays),
-        *(View(t, t.shape) for t in tables[::-1]),
-        *[np.zeros((1, 1), np.int32)] * added,
+        View(jax.ShapeDtypeStruct(op.shape("input"), op.dtype), (planes, cells, channels)),
+        *views,
+        *(View(table, table.shape) for table in (tables[-1], rows)),
         offsets.astype(np.int32),
         cells,
         _share(planes, op.cells("input")),

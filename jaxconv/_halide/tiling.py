@@ -17,7 +17,7 @@ from jaxconv._halide.loops import Kind, Nest, outer_sum
 def tilings(nest: Nest) -> Iterator["Tiling"]:
     """The ways to tile a nest on this machine."""
     count = nest.vectorised.count
-    lanes = min(machine.VECTOR_BYTES // nest.itemsize, count)
+    lanes = machine.lanes(count, nest.itemsize)
     if math.prod(len(sweep.kinds) for sweep in nest.sweeps) <= tuning.MOST_KINDS:
         for vectors, rows in tuning.TILES[machine.REGISTERS]:
             if vectors * lanes <= count:
@@ -138,6 +138,15 @@ class Tiling:
         bands, _, parts = self.tasks
         added = (parts > 1) * parts * self.nest.cells
         return self.panels * (self._work[1] + bands * self._packing) + added
+
+    @property
+    def nanoseconds(self) -> float:
+        """XLA's costs hold for any vector width, so the products must not depend on it either."""
+        counts = (sum(kind.results * kind.terms for kind in s.kinds) for s in self.nest.sweeps)
+        loops = [*self.nest.panels, *filter(None, [self.nest.lane])]
+        products = math.prod(counts) * math.prod(loop.count for loop in loops)
+        busy = products * self.nest.itemsize / machine.VECTOR_BYTES / 2
+        return products * tuning.PRODUCT + (self.cycles - busy) * tuning.CYCLE
 
     def tabulate(self) -> tuple[Tables, Steps]:
         nest, lane, (bands, blocks, parts) = self.nest, self.nest.vectorised, self.tasks

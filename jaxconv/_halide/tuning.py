@@ -34,11 +34,15 @@ TASKS_PER_THREAD = 4  # So that a thread which starts late holds nobody up.
 PACKING_SHARE = 0.04  # Of a task's time, before it is cut smaller for that reason.
 
 # Nanoseconds, on the scale of the XLA lowerings' costs.
-PRODUCT = 0.0038  # A multiply-add at the processor's peak.
+PRODUCT = 0.0042  # A multiply-add at the processor's peak, which XLA's products nearly reach.
+CYCLE = 0.1  # One that is spent on anything else.
 CALL = 20_000  # Going from XLA through Python to a kernel.
 
 # Pools.
-POOLED_VECTORS = 4  # Of channels, which share the work of finding a window's cells.
-POOLED = 0.03  # Nanoseconds for a tap of one channel, with full vectors.
-SCATTERED = 0.6  # Nanoseconds to add one window's gradient at its winner.
+POOLED_VECTORS = 8  # Of channels, which share the work of finding a window's cells.
+POOLED = 0.012  # Nanoseconds to add a tap of one channel...
+COMPARED = 0.03  # ...or to compare it...
+POOLED_STEP = 0.5  # ...and to find that tap, for all the channels that go together.
+STREAMED = 0.04  # Nanoseconds for a cell to come from memory, or to go there.
+SCATTERED = 0.9  # Nanoseconds to add one window's gradient at its winner.
 POOLED_TASK = 2**15  # Cells read. Fewer are not worth handing to another thread.

@@ -29,11 +29,15 @@ PIECE_OVERHEAD = 0.1  # Twice as many pieces take about this much longer.
 # Unrolled loops.
 
 UNROLLED_TAPS = 64  # Each unrolled tap costs about 3 ms of compilation.
+UNROLLED_PRODUCTS = 25  # Each unrolled matrix product costs about 15 ms.
 SHIFTED_TERMS = 128  # The same, for a depthwise convolution, whose other forms are far slower.
+SHIFTED_CHANNEL_LAST = 2  # Its slowdown when the weights change from lane to lane.
 MASKED_TAPS = 9  # Up to here, masking each tap's edge beats a padded copy. Then nothing vectorises.
 FUSED_PHASES = 8  # XLA fuses a stack of at most this many arrays.
 FUSED_OVERLAPS = 27  # Windows over one cell that one loop can add. More go an axis at a time.
+GATHERED_RUN = 16  # The taps per pass of a long irregular window.
 POOLED_RUN = 8  # The taps per pass of a long window. A pass costs as much as ten more taps.
+WINNER_PASSES = 4  # Finding the winners takes this many times as long as finding the maxima.
 STACK_GROWTH = 2.5  # A stack of windows may be this much larger than the input, for memory.
 COMPARED_WINDOWS = 256  # Up to here, comparing a cell with every bound beats a binary search.
 GATHERED_CHANNELS = 8  # With fewer, a gather of channel vectors is slower than a scatter.
@@ -42,6 +46,7 @@ SUMMED_RUN = 4096  # A running float32 sum of this many positive terms is good t
 
 # Matrix products.
 
+WEIGHT_MOVES = 6  # Copies' worth of time to bring a weight into another order.
 PRODUCT_TILE = 16  # A narrower product takes as long as one this wide.
 OWN_PRODUCT_WINDOWS = 512  # A sample with fewer cannot fill the tiles, so samples share a product.
 PIECE_WINDOWS = 256  # A piece packs the weights again, which this many windows repay.
@@ -52,11 +57,8 @@ CHANNEL_LAST_COPIES = 2  # Channel-last columns gather in short runs, at half th
 # XLA's own CPU convolution, the "nhwc" lowering.
 
 NAIVE_PRODUCT = 0.5  # A multiply-add in the loop that it falls to for other layouts and dtypes.
-NATIVE_NARROW = 16  # With fewer filters or channels in a group, its vectors are mostly empty.
-NATIVE_NARROW_GROUPS = 32  # The same, for several groups, which it runs one after another.
-NATIVE_SLOWDOWN = 0.85  # Its time per product, in `PRODUCT`s, with very many channels.
+NATIVE_NARROW_GROUPS = 32  # It runs groups one after another, which pays with this many channels.
 NATIVE_PACKING = {1: 10, 2: 25}  # By rank: products' worth of time to pack each input cell.
-NATIVE_WEIGHT_MOVES = 4  # Copies' worth of time to bring a weight into its layout.
 
 # Winograd's tiles.
 

@@ -37,6 +37,11 @@ class Pool(Op):
     def regular(self) -> bool:
         return isinstance(self.axes[0], Axis)
 
+    @property
+    def pads(self) -> bool:
+        """Whether regular windows reach past the input."""
+        return self.regular and any(axis.before or axis.overhang > 0 for axis in self.axes)
+
     def given(self, operands: Sequence[Any]) -> "Pool":
         bounds = operands[-len(self.axes) :] if not self.regular else ()
         return self.replace(shared=all(table.shape[:2] == (1, 1) for table in bounds))
@@ -77,7 +82,7 @@ class Pool(Op):
         return [axis.overlap for axis in self.axes]
 
     def covering(self, i: int, bounds: Sequence[jax.Array]) -> list[tuple[jax.Array, jax.Array]]:
-        """For the cells of an undilated axis: each window that may hold them, and their tap or -1."""
+        """For an undilated axis's cells: each window that may hold them, and their tap or -1."""
         axis, table = self.axes[i], self.bounds(i, bounds)
         indices = jnp.arange(axis.size, dtype=jnp.int32)
         if self.regular:

@@ -24,7 +24,9 @@ EXAMPLES = int(os.environ.get("JAXCONV_EXAMPLES", 12))  # Raise it for a longer 
 
 
 def each_lowering(kind):
-    return pytest.mark.parametrize("lowering", [*filter(installed, (each.name for each in FAMILIES[kind]))])
+    return pytest.mark.parametrize(
+        "lowering", [*filter(installed, (each.name for each in FAMILIES[kind]))]
+    )
 
 
 # Hypothesis favours small values, so it draws a seed, and that draws the geometry evenly.
@@ -194,7 +196,9 @@ POOL_LOWERINGS = [
 
 
 def test_every_pool_lowering_is_listed():
-    assert {name for name, _ in POOL_LOWERINGS} | {"halide"} == {each.name for each in FAMILIES[Pool]}
+    assert {name for name, _ in POOL_LOWERINGS} | {"halide"} == {
+        each.name for each in FAMILIES[Pool]
+    }
 
 
 @pytest.mark.parametrize(("lowering", "regular"), POOL_LOWERINGS)

@@ -17,14 +17,17 @@ from jaxconv._ops.windows import patches
 
 def _cost(op: Conv, role: str) -> float:
     products = op.products / (2 if op.dtype == jnp.bfloat16 else 1)  # The others widen it first.
+    streamed = (op.cells("input") + op.cells("output")) * tuning.COPY / 2
     if op.pointwise and op.groups == 1:
-        return products * tuning.PRODUCT
+        return products * tuning.PRODUCT + streamed
     # Each unfolded cell serves this many products. At stride 1, either side may be unfolded.
     flips = _may_flip(op) and role != "conv_weight_grad"
     width = max(op.group_filters, op.group_channels * flips)
     copies = tuning.CHANNEL_LAST_COPIES if op.channel_last else 1
     per_cell = max(width, tuning.PRODUCT_TILE) * tuning.PRODUCT + copies * tuning.COPY
-    return products / width * per_cell
+    reordered = op.weight_order != _depth_order(op)
+    moves = reordered * tuning.WEIGHT_MOVES * op.cells("weight") * tuning.COPY
+    return products / width * per_cell + streamed + moves
 
 
 def _merges_batch(op: Conv) -> bool:

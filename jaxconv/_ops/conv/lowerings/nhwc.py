@@ -15,7 +15,7 @@ from jaxconv._geometry import Axis
 from jaxconv._ops import tuning
 from jaxconv._ops.budget import affordable, padded_cells
 from jaxconv._ops.conv.op import Conv
-from jaxconv._ops.fusion import moved
+from jaxconv._ops.fusion import moved, unfused
 from jaxconv._ops.lowering import Lowering
 from jaxconv._ops.op import accumulator, merge_axes, split_axis
 
@@ -30,8 +30,8 @@ def _cliffs(op: Conv, role: str) -> dict[str, bool]:
         "a naive loop for this dtype": accumulator(op.dtype) != jnp.float32 and not double,
         "no fast 3-d kernel": rank > 2,
         "packing that a 1x1 kernel does not need": op.pointwise,
-        "mostly empty vectors": (op.group_filters if native else narrowest) < tuning.NATIVE_NARROW,
-        "a 2-d map as the kernel": rank == 2 and weight_grad,
+        "a 2-d or wide map as the kernel": weight_grad
+        and (rank == 2 or narrowest >= tuning.PRODUCT_TILE),
         "a padded copy that dwarfs the data": not affordable(op, padded_cells(op)),
         "groups run one by one": op.groups > 1 and not wide_groups,
         "a stride's holes, or transposes of cells that it skips": not (native or op.flippable),
@@ -41,23 +41,26 @@ def _cliffs(op: Conv, role: str) -> dict[str, bool]:
 def _cost(op: Conv, role: str) -> float:
     if any(_cliffs(op, role).values()):
         return math.inf
-    # Channel-first data is transposed, for less than a copy each way.
-    share = 1 if role == "conv_weight_grad" else 0 if op.channel_last else 0.5
+    # The data is streamed once, and if it is channel-first it is transposed too.
+    share = 1.5 if role == "conv_weight_grad" else 0.5 if op.channel_last else 1
     moves = share * (op.cells("input") + op.cells("output"))
-    moves += tuning.NATIVE_WEIGHT_MOVES * op.cells("weight")
-    products = (op.flipped() if role == "conv_transpose" else op).products
-    slowdown = tuning.NATIVE_SLOWDOWN + tuning.NATIVE_PACKING[len(op.axes)] / op.group_filters
-    return products * tuning.PRODUCT * slowdown + moves * tuning.COPY
+    moves += tuning.WEIGHT_MOVES * op.cells("weight")
+    run = op.flipped() if role == "conv_transpose" else op
+    slowdown = 1 + tuning.NATIVE_PACKING[len(op.axes)] / run.group_filters
+    return run.products * tuning.PRODUCT * slowdown + moves * tuning.COPY
 
 
 def _convolve(
     op: Conv, x: jax.Array, kernel: jax.Array, axes: Sequence[Axis], **options: Any
 ) -> jax.Array:
     if any(axis.span > size for axis, size in zip(axes, x.shape[1:])):
-        # With a kernel longer than the unpadded input, XLA falls to the naive loop.
+        # With a kernel longer than the unpadded input, XLA falls to the naive loop. Left in the
+        # open, this padding would be folded back into the convolution.
         holes = options.pop("lhs_dilation", [1] * len(axes))
         pads = [(axis.before, axis.after, n - 1) for axis, n in zip(axes, holes)]
-        x = jax.lax.pad(x, jnp.zeros((), x.dtype), [(0, 0, 0), *pads, (0, 0, 0)])
+        x = unfused(
+            lambda x: jax.lax.pad(x, jnp.zeros((), x.dtype), [(0, 0, 0), *pads, (0, 0, 0)]), x
+        )
         axes = [axis._replace(before=0, after=0) for axis in axes]
     spatial = "DHW"[-len(axes) :]
     return jax.lax.conv_general_dilated(

@@ -19,7 +19,8 @@ def _suits(op: Conv, role: str) -> bool:
 
 
 def _cost(op: Conv, role: str) -> float:
-    return op.products * (tuning.REDUCED if role == "conv_weight_grad" else tuning.FUSED)
+    slowdown = tuning.SHIFTED_CHANNEL_LAST if op.channel_last else 1
+    return op.products * slowdown * (tuning.REDUCED if role == "conv_weight_grad" else tuning.FUSED)
 
 
 def _first(op: Conv) -> int:

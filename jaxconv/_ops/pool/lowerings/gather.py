@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxconv._geometry import ceil_div
 from jaxconv._ops import tuning
 from jaxconv._ops.fusion import moved, unfused
 from jaxconv._ops.lowering import Lowering
@@ -25,7 +26,7 @@ def _suits(op: Pool, role: str) -> bool:
     if role == "max_pool_grad":  # Planes with windows of their own leave nothing to vectorise.
         few = math.prod(op.overlaps) <= tuning.FUSED_OVERLAPS
         return not op.regular and op.shared and few and math.prod(op.outs) < 2**31
-    return not op.regular and max(op.kernel) <= tuning.UNROLLED_TAPS
+    return not op.regular
 
 
 def _cost(op: Pool, role: str) -> float:
@@ -39,24 +40,33 @@ def _cost(op: Pool, role: str) -> float:
         # Along an outer axis, each index moves a whole row.
         total += reads * (tuning.GATHERED if dim == len(op.axes) + 1 else tuning.FUSED)
         total, cells = total + results * tuning.COPY, results
-    return total
+    return total * (tuning.WINNER_PASSES if role == "max_pool_winner" else 1)
 
 
 def _passes(op: Pool, bounds: Sequence[jax.Array], repeat: bool) -> list[separable.Pass]:
     """With `repeat`, a tap past a window's end reads its last cell again, which never wins."""
 
-    def read(i: int, x: jax.Array, fill: Any) -> list[jax.Array]:
-        starts, stops = bounds[i][..., 0], bounds[i][..., 1]
-        indices = [starts + t for t in range(op.kernel[i])]
+    def read(i: int, starts: Any, stops: Any, count: int, x: Any, fill: Any) -> list[jax.Array]:
+        indices = [starts + t for t in range(count)]
         values = [op.take(i, x, jnp.minimum(at, stops - 1)) for at in indices]
         if repeat:
             return values
         return [jnp.where(op.along(i, at < stops), v, fill) for at, v in zip(indices, values)]
 
-    return [
-        separable.Pass(functools.partial(read, i), [t * op.tap_weight(i) for t in range(kernel)])
-        for i, kernel in enumerate(op.kernel)
-    ]
+    passes, run = [], tuning.GATHERED_RUN
+    for i, kernel in enumerate(op.kernel):
+        starts, stops, unit = bounds[i][..., 0], bounds[i][..., 1], op.tap_weight(i)
+        while kernel > run:  # A long window is cut into runs, which the next pass takes as taps.
+            kernel = ceil_div(kernel, run)
+            firsts = merge_axes(starts[..., None] + run * jnp.arange(kernel), 2)
+            reader = functools.partial(read, i, firsts, jnp.repeat(stops, kernel, -1), run)
+            passes.append(separable.Pass(reader, range(0, run * unit, unit)))
+            runs, unit = ceil_div(stops - starts, run), run * unit
+            starts = jnp.broadcast_to(kernel * jnp.arange(starts.shape[-1]), starts.shape)
+            stops = starts + runs
+        reader = functools.partial(read, i, starts, stops, kernel)
+        passes.append(separable.Pass(reader, range(0, kernel * unit, unit)))
+    return passes
 
 
 def sum_pool(op: Pool, x: jax.Array, *bounds: jax.Array) -> jax.Array:

@@ -21,7 +21,10 @@ _NOWHERE = np.int32(np.iinfo(np.int32).max)
 def _cost(op: Pool, role: str) -> float:
     if role in ("max_pool_jvp", "max_pool_grad") or (role == "sum_pool_grad" and not op.regular):
         moved = op.cells("output") * (op.taps if role == "sum_pool_grad" else 1)
-        return moved * tuning.SCATTERED + op.cells("input") * tuning.COPY
+        # Channel-first results are only cleared, and the others are transposed too.
+        return moved * tuning.SCATTERED + op.cells("input") * tuning.COPY * (
+            2 if op.channel_last else 0.1
+        )
     # The gradient of a window sum fills the stride with zeros, and sums those too.
     windows = op.cells("input" if role == "sum_pool_grad" else "output")
     return (windows * op.taps + op.cells("input")) * tuning.SCALAR

@@ -35,7 +35,7 @@ def _cost(op: Pool, role: str) -> float:
     if not affordable(op, padded_cells(op)):
         return math.inf
     if role == "max_pool_grad":  # A compare, a select and an add for each tap.
-        return op.cells("output") * op.taps * 3 * tuning.FUSED + op.cells("input") * tuning.COPY
+        return op.cells("output") * op.taps * 3 * tuning.FUSED + op.cells("input") * tuning.COPY / 2
     cells, total = op.cells("input"), 0
     for _, axes in _groups(op):
         if _long(axes[0]):
@@ -44,7 +44,10 @@ def _cost(op: Pool, role: str) -> float:
         cells *= math.prod(axis.out / axis.size for axis in axes)
         count = min(math.prod(axis.kernel for axis in axes), tuning.UNROLLED_TAPS)
         total += cells * (count * tuning.FUSED + tuning.COPY)
-    return total + op.cells("input") * tuning.FUSED
+    total -= op.cells("output") * tuning.COPY / 2  # The last pass's result is not read again.
+    return total + op.cells("input") * (
+        tuning.COPY if role == "max_pool_winner" and op.pads else tuning.FUSED
+    )
 
 
 def _long(axis: Axis) -> bool:
@@ -146,8 +149,7 @@ def max_pool(op: Pool, x: jax.Array) -> jax.Array:
 
 def max_pool_winner(op: Pool, x: jax.Array, y: jax.Array) -> jax.Array:
     find = functools.partial(separable.max_pool_winner, op, _passes(op, masked=False))
-    pads = any(axis.before or axis.overhang > 0 for axis in op.axes)
-    if pads and op.divisible and (times := excess(x.size, x.dtype)) > 1:
+    if op.pads and op.divisible and (times := excess(x.size, x.dtype)) > 1:
         # The padded copy would not stay in cache.
         samples = max(n for n in range(1, max(int(op.batch / times), 1) + 1) if op.batch % n == 0)
         pieces = [split_axis(a, 0, op.batch // samples, samples) for a in (x, y)]

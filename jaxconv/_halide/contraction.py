@@ -4,7 +4,8 @@
 
 All geometry is in tables of offsets into flat arrays, so one compiled kernel serves every rank,
 layout and shape. A tile's rows are of one kind, which means that they have the same terms. Terms
-that would read padding are simply not listed.
+that would read padding are simply not listed. Where a tile's rows are neighbouring windows, which
+read the same cells, it slides: it takes a block of terms at a time, and loads each cell once.
 """
 
 import math
@@ -28,6 +29,9 @@ class Variant(NamedTuple):
     bias_lane: int
     scattered: bool  # Whether the lanes' results are not neighbours.
     chunked: bool  # Whether the terms come in several chunks.
+    block: int  # The terms that a sliding tile takes at a time; 0 if none slides.
+    stride: int  # The terms from one row of a sliding tile to the next.
+    clips: bool = False
 
     @property
     def width(self) -> int:
@@ -43,6 +47,8 @@ class Tables(NamedTuple):
     panels: np.ndarray  # [block, panel, (a, b, out, bias)]
     terms: np.ndarray  # [part, chunk, term]: offsets in b
     runs: np.ndarray  # [kind, chunk, run, (a, first term, terms)]
+    slides: np.ndarray  # [kind, chunk, run, (a, first term, blocks)]
+    counts: np.ndarray  # [kind, chunk, (runs, slides)]
 
 
 class Steps(NamedTuple):
@@ -66,8 +72,8 @@ def pipeline(variant: Variant) -> tuple[hl.Func, list[Any]]:
     low, high = hl.Param(real, "low"), hl.Param(real, "high")
     # Halide's first axis is NumPy's last.
     known = [5, None], [3, variant.rows, None, None], [None] * 2, [4, None, None], [None] * 3
-    extents = zip([*known, [3, *[None] * 3]], Tables._fields)
-    tables = tasks, rows, kinds, panels, terms, runs = [
+    extents = zip([*known, *[[3, None, None, None]] * 2, [2, None, None]], Tables._fields)
+    tables = tasks, rows, kinds, panels, terms, runs, slides, listed = [
         machine.dense(hl.Int(32), *e) for e in extents
     ]
     steps: Any = Steps(*(hl.Param(hl.Int(32), name) for name in Steps._fields))
@@ -87,15 +93,31 @@ def pipeline(variant: Variant) -> tuple[hl.Func, list[Any]]:
     at = panels[1, panel, block] + terms[term, chunk, part] + lane * steps.b_lane
     packed[lane, term, panel, chunk, task] = b[upto(at, steps.b_last)]
 
-    r = hl.RDom([(0, terms.dim(0).extent()), (0, runs.dim(1).extent())], "r")
-    run = r.y, chunk, upto(kinds[tile, task], runs.dim(3).max())
-    r.where(r.x < runs[2, *run])  # With an index this plain, Halide makes it the loop's bound.
     start[*here[1:]] = rows[0, row, tile, band] + panels[0, panel, block]
-    at = start[*here[1:]] + runs[0, *run] + lane * variant.a_lane
-    at += r.x * steps.a_term
-    factor = 0 if variant.b_shared else lane, upto(runs[1, *run] + r.x, terms.dim(0).max())
-    sums[*here, chunk] = hl.cast(real, 0)
-    sums[*here, chunk] += a[upto(at, steps.a_last)] * packed[*factor, panel, chunk, task]
+    kind = chunk, upto(kinds[tile, task], runs.dim(3).max())
+
+    def steps_of(table: Any, column: int, *inner: tuple[int, int]) -> hl.RDom:
+        r = hl.RDom([(0, terms.dim(0).extent()), (0, table.dim(1).extent()), *inner])
+        # With indices this plain, Halide makes them the loops' bounds.
+        r.where(r.y < listed[column, *kind])
+        r.where(r.x < table[2, r.y, *kind])
+        return r
+
+    def product(table: Any, run: Any, row: Any, cell: Any, term: Any) -> Any:
+        at = start[row, panel, tile, task] + table[0, run, *kind] + lane * variant.a_lane
+        term = upto(table[1, run, *kind] + term, terms.dim(0).max())
+        factor = packed[0 if variant.b_shared else lane, term, panel, chunk, task]
+        return a[upto(at + cell * steps.a_term, steps.a_last)] * factor
+
+    sums[*here, chunk] = zero = hl.cast(real, 0)
+    r = steps_of(runs, 0)
+    sums[*here, chunk] += product(runs, r.y, row, r.x, r.x)
+    q = steps_of(slides, 1, (0, (variant.rows - 1) * variant.stride + variant.block))
+    if variant.block:  # The innermost loop is over cells, each of which serves several rows.
+        first, tap = q.x * variant.block, q.z - row * variant.stride
+        taken = hl.clamp(tap, 0, variant.block - 1)
+        value = product(slides, q.y, 0, first + q.z, first + taken)
+        sums[*here, chunk] += hl.select(tap == taken, value, zero)
 
     chunks = hl.RDom([(0, terms.dim(1).extent())], "chunks")
     if variant.chunked:
@@ -120,7 +142,7 @@ def pipeline(variant: Variant) -> tuple[hl.Func, list[Any]]:
     at = rows[1, s_row, s_tile, s_band] + panels[2, s_panel, s_block] + s_part * steps.out_part
     out[lane] = hl.undef(real)
     at += s_lane * steps.out_lane if variant.scattered else s_lane
-    out[upto(at, steps.out_last)] = _clipped(value, low, high)
+    out[upto(at, steps.out_last)] = _clipped(value, low, high) if variant.clips else value
 
     # How: a task packs its panels of b, and runs its tiles past them.
     def in_registers(stage: Any, lane: Any = lane, row: Any = row) -> None:
@@ -141,7 +163,9 @@ def pipeline(variant: Variant) -> tuple[hl.Func, list[Any]]:
     start.compute_at(owner, per_tile).unroll(row)
     sums.compute_at(owner, per_tile)
     in_registers(sums)
-    in_registers(sums.update().reorder(lane, row, r.x, r.y))
+    in_registers(sums.update(0).reorder(lane, row, r.x, r.y))
+    if variant.block:
+        in_registers(sums.update(1).reorder(lane, row, q.z, q.x, q.y).unroll(q.z))
     if not variant.b_shared:
         packed.specialize(steps.b_lane == 1).vectorize(lane, variant.lanes).unroll(lane)
         # Lanes far apart can share a set of the cache, which holds only a few lines.

@@ -142,6 +142,8 @@ def _nests(
     whole = [pair == slide.margins for pair, slide in zip(margins, slides)]
     if whole[-1] and spatial[-1].result.a <= 2:
         yield nest(list(outer), [groups, made], None), False
+        if len(spatial) > 1:  # Terms can run down the columns, so that tiles slide that way.
+            yield nest([*outer[:-2], outer[-1], outer[-2]], [groups, made], None, along=-2), False
     if all(whole) and all(len(sweep.kinds) == 1 for sweep in spatial) and result != "weight":
         yield _swapped(nest(list(outer), [groups], made)), True
 
@@ -214,7 +216,9 @@ def run(op: Conv, role: str, source: jax.Array, other: jax.Array, *bias: jax.Arr
     )
     parts = tiling.tasks[2]
     result = machine.call(
-        machine.compiled(contraction.pipeline, tiling.variant),
+        machine.compiled(
+            contraction.pipeline, tiling.variant._replace(clips=op.finish not in (None, Finish()))
+        ),
         View(jax.ShapeDtypeStruct(shape if parts == 1 else (parts, *shape), op.dtype)),
         *map(View, operands),
         *finish,

@@ -28,6 +28,7 @@ class Kind(NamedTuple):
     a: int = 0
     out: int = 0
     term: int = 0
+    slides: bool = False  # Whether its tiles are of neighbouring results.
 
 
 class Sweep(NamedTuple):
@@ -52,15 +53,37 @@ class Nest(NamedTuple):
 
     sweeps: list[Sweep]
     panels: list[Loop]  # Loops over results that differ in `b`.
-    lane: Loop | None  # What vectors run along: one more of those, or else the last sweep.
+    lane: Loop | None  # What vectors run along: one more of those, or else a sweep.
     cells: int  # Of the result.
     itemsize: int
     divisible: bool = False  # Whether the terms may be shared out, to be added up afterwards.
+    along: int = -1  # The sweep that vectors run along, if `lane` is None.
 
     @property
     def vectorised(self) -> Loop:
-        last = self.sweeps[-1]
-        return self.lane or last.result._replace(count=min(kind.results for kind in last.kinds))
+        sweep = self.sweeps[self.along]
+        return self.lane or sweep.result._replace(count=min(kind.results for kind in sweep.kinds))
+
+    def runs_along(self, sweep: Sweep) -> bool:
+        return not self.lane and sweep is self.sweeps[self.along]
+
+    def sliding(self, rows: int) -> "Nest":
+        """With as much of the last sweep as pays in kinds that fill whole sliding tiles."""
+        *others, last = self.sweeps
+
+        def part(kind: Kind, first: int, results: int, slides: bool) -> Kind:
+            a, out = kind.a + first * last.result.a, kind.out + first * last.result.out
+            return Kind(results, kind.terms, a, out, kind.term, slides)
+
+        kinds = []
+        for kind in last.kinds:
+            whole, left = kind.results // rows * rows, kind.results % rows
+            kinds += [part(kind, 0, whole, True)] * (whole > 0)
+            if whole and 2 * left > rows:
+                kinds.append(part(kind, kind.results - rows, rows, True))
+            elif left:
+                kinds.append(part(kind, whole, left, False))
+        return self._replace(sweeps=[*others, last._replace(kinds=kinds)])
 
 
 def outer_sum(tables: Iterable[np.ndarray]) -> np.ndarray:

@@ -22,6 +22,18 @@ def tilings(nest: Nest) -> Iterator["Tiling"]:
         for vectors, rows in tuning.TILES[machine.REGISTERS]:
             if vectors * lanes <= count:
                 yield Tiling(nest, rows, vectors, lanes)
+        last = nest.sweeps[-1]
+        results, terms = (max(kind[i] for kind in last.kinds) for i in range(2))
+        if (
+            last.a_term
+            and last.result.a in (last.a_term, 2 * last.a_term)
+            and not nest.runs_along(last)
+        ):
+            # Whole blocks should cover the terms, and leave registers for a tile's sums.
+            block = max(tuning.SLIDING_BLOCKS, key=lambda n: (terms // n * (n - 0.5), n))
+            for rows in tuning.SLIDING_ROWS:
+                if rows <= results and block <= terms and rows + block < machine.REGISTERS:
+                    yield Tiling(nest.sliding(rows), rows, 1, lanes, block)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,6 +42,7 @@ class Tiling:
     rows: int
     vectors: int
     lanes: int
+    block: int = 0  # Of a sliding tile's terms.
 
     @property
     def width(self) -> int:
@@ -64,7 +77,11 @@ class Tiling:
     def variant(self) -> Variant:
         lane, chunked = self.nest.vectorised, self.chunk < self.terms or self.nest.divisible
         shape = 8 * self.nest.itemsize, self.rows, self.vectors, self.lanes
-        return Variant(*shape, lane.a, not self.nest.lane, lane.bias, lane.out != 1, chunked)
+        last = self.nest.sweeps[-1]
+        sliding = self.block, self.block and last.result.a // last.a_term
+        return Variant(
+            *shape, lane.a, not self.nest.lane, lane.bias, lane.out != 1, chunked, *sliding
+        )
 
     def _starts(self, count: int) -> np.ndarray:
         """Of the panels along the lanes. The last is moved back to end with the others."""
@@ -76,23 +93,34 @@ class Tiling:
         results = terms = runs = np.ones(1)
         for sweep in self.nest.sweeps:
             own_results, own_terms = np.array([kind[:2] for kind in sweep.kinds]).T
-            if sweep is self.nest.sweeps[-1] and not self.nest.lane:
+            if self.nest.runs_along(sweep):
                 own_results = ceil_div(own_results, self.width)
             runs = np.kron(terms, np.ones_like(own_terms))
             results, terms = np.kron(results, own_results), np.kron(terms, own_terms)
-        tiles, lane, sums = (
-            np.ceil(results / self.rows),
-            self.nest.vectorised,
-            self.rows * self.vectors,
-        )
-        if self.nest.lane:
-            loads = self.vectors + (sums if lane.a else self.rows)
-        else:
-            loads = 1 + sums * tuning.UNALIGNED * lane.a
-        term = max(sums / 2, loads / 2, tuning.LATENCY) + loads / 16
+        tiles, lane = np.ceil(results / self.rows), self.nest.vectorised
+        sums, block = self.rows * self.vectors, max(self.block, 1)
+
+        def term(cells: float) -> float:
+            if self.nest.lane:
+                loads = self.vectors + cells * (self.vectors if lane.a else 1)
+            else:
+                loads = 1 + cells * self.vectors * tuning.UNALIGNED * lane.a
+            return max(sums / 2, loads / 2, tuning.LATENCY) + loads / 16
+
+        blocked = [
+            kind.slides * (kind.terms // block * block) for kind in self.nest.sweeps[-1].kinds
+        ]
+        blocked = runs * np.resize(blocked, len(runs))
+        products = (terms - blocked) * term(self.rows)
+        products += blocked * term(((self.rows - 1) * self.variant.stride + block) / block)
+        starts = runs * ((blocked > 0).astype(int) + (terms > blocked))
         stores = sums * (tuning.STORE + (lane.out != 1) * self.lanes * tuning.STRIDED)
         chunks = ceil_div(self.terms, self.chunk) * self.variant.chunked
-        tile = terms * term + runs * tuning.RUN + (tuning.TILE + sums) * (1 + chunks) + stores
+        tile = products + starts * tuning.RUN + (tuning.TILE + sums) * (1 + chunks) + stores
+        if self.nest.lane and lane.a:  # Each row streams from a place of its own.
+            apart = self.nest.sweeps[-1].a_term * self.nest.itemsize
+            evicted = apart % tuning.SET_BYTES == 0 and self.width * self.nest.itemsize < 64
+            tile = tile * (1 + evicted) + self.rows * tuning.ROW
         return int(tiles.sum()), float(tiles @ tile)
 
     @property
@@ -167,7 +195,14 @@ class Tiling:
 
         terms = outer_sum(sweep.b for sweep in nest.sweeps)
         chunks = ceil_div(ceil_div(self.terms, self.chunk), parts)
+        sliding = np.array([kind[-1].slides for kind in kinds])
         listed = _by_chunk(runs, a_term, self.chunk, parts * chunks)
+        listed = _in_blocks(
+            listed.reshape(-1, chunks, *listed.shape[2:]),
+            np.repeat(sliding, parts),
+            a_term,
+            self.block,
+        )
         part, band, block = np.indices((parts, bands, blocks)).reshape(3, -1)
         tables = Tables(
             tasks=np.stack([band, block, part, band_sizes[band], block_sizes[block]], -1),
@@ -175,7 +210,9 @@ class Tiling:
             kinds=numbers[order[places]][band] * parts + part[:, None],
             panels=panels[columns],
             terms=_filled(terms, parts, chunks, self.chunk),
-            runs=listed.reshape(-1, chunks, *listed.shape[2:]),
+            runs=listed[0],
+            slides=listed[1],
+            counts=np.stack([(table[..., 2] > 0).sum(-1) for table in listed], -1),
         )
         a_last = max(
             (row[:, 0].max() + (run[:, 0] + (run[:, 2] - 1) * a_term).max())
@@ -192,7 +229,7 @@ class Tiling:
         """[row, (a, out, bias)] of one kind."""
         tables = []
         for sweep, kind in zip(self.nest.sweeps, kinds):
-            along = sweep is self.nest.sweeps[-1] and not self.nest.lane
+            along = self.nest.runs_along(sweep)
             at, step = (
                 self._starts(kind.results) if along else np.arange(kind.results),
                 sweep.result,
@@ -201,6 +238,8 @@ class Tiling:
                 np.outer(at, [step.a, step.out, step.bias]) + np.array([kind.a, kind.out, 0])
             )
         rows = outer_sum(tables)
+        if kinds[-1].slides:
+            return rows
         return rows[np.argsort(rows[:, 0], kind="stable")]  # So that a tile reads few cache lines.
 
     def _runs(self, kinds: Sequence[Kind]) -> np.ndarray:
@@ -243,6 +282,14 @@ def _by_chunk(runs: Sequence[np.ndarray], a_term: int, size: int, chunks: int) -
         [a + (start - first) * a_term, start % size, stop - start], -1
     )
     return table
+
+
+def _in_blocks(runs: np.ndarray, sliding: np.ndarray, a_term: int, block: int) -> list[np.ndarray]:
+    """What is left of the runs, and the whole blocks that sliding kinds take from their starts."""
+    blocks = runs[..., 2:] // max(block, 1) * sliding[:, None, None, None]
+    tables = runs + blocks * block * [a_term, 1, -1], np.concatenate([runs[..., :2], blocks], -1)
+    # Empty runs go last, where no loop reaches them.
+    return [np.take_along_axis(t, np.argsort(t[..., 2:] == 0, -2, "stable"), -2) for t in tables]
 
 
 def _ranks(keys: np.ndarray) -> np.ndarray:

@@ -7,12 +7,16 @@ TILES = {
     32: [(4, 6), (3, 8), (2, 8), (1, 8), (4, 3), (8, 1)],
 }
 
+SLIDING_ROWS = (7, 8, 10, 12, 14)  # A sliding tile is one vector wide.
+SLIDING_BLOCKS = (3, 4, 5, 6, 7)
+
 # Bytes.
 PANEL_BYTES = 320 * 2**10  # One panel of all terms must stay in the second-level cache.
 BLOCK_BYTES = 128 * 2**10  # A task's panels, or its running sums, share that cache with the data.
 CHUNK_BYTES = 8 * 2**10  # A chunk of one panel stays in the first-level cache.
 ADVISED_BYTES = 256 * 2**10  # A smaller result faults for less than asking for huge pages takes.
 
+SET_BYTES = 1024  # Lines a multiple of this apart evict each other before their other half is read.
 CACHE_WAYS = 8  # The lines that one set of the first-level cache holds.
 LEAST_CHUNK = 128  # Terms, to repay adding a chunk's sums to the running ones.
 FEW_RESULTS = 16  # With no more for each channel, a depthwise sum waits on memory...
@@ -26,6 +30,7 @@ LATENCY = 4  # Of a multiply-add. Two start in each cycle, and so do two loads.
 UNALIGNED = 1.5  # Loads along a row often straddle two cache lines, and count this many times.
 RUN = 8  # Starting a run of terms.
 TILE = 30  # Starting and ending a tile, apart from its stores.
+ROW = 4  # Fetching a row of a depthwise tile.
 STORE = 2  # Finishing and storing a vector.
 STRIDED = 1.5  # Reading or writing one cell that is not beside the last.
 TASK = 50_000  # Less work than this is not worth handing to another thread.

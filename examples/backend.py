@@ -38,7 +38,9 @@ def jax_functional(lowering=None, channel_last=False):
             for name in names
         },
         batch_norm=functools.partial(_batch_norm, channel_last=channel_last),
-        linear=lambda x, weight, bias: x @ weight.T + jnp.expand_dims(bias, range(x.ndim - 1)),
+        linear=lambda x, weight, bias: (
+            jnp.inner(x, weight) + jnp.expand_dims(bias, range(x.ndim - 1))
+        ),
         relu=jax.nn.relu,
         relu6=jax.nn.relu6,
         leaky_relu=jax.nn.leaky_relu,

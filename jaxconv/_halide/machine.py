@@ -66,7 +66,7 @@ def call(kernel: hl.Callable, result: View, *arguments: Any) -> jax.Array:
         values, out = constants.copy(), np.asarray(out)
         for (i, shape), operand in zip(shapes, operands):
             values[i] = np.asarray(operand).reshape(shape)
-        if large:
+        if large and pages.AVAILABLE:
             pages.prefer_huge(out)
         kernel(*values, out.reshape(result.shape))
 

@@ -31,7 +31,7 @@ PIECE_OVERHEAD = 0.1  # Twice as many pieces take about this much longer.
 UNROLLED_TAPS = 64  # Each unrolled tap costs about 3 ms of compilation.
 UNROLLED_PRODUCTS = 25  # Each unrolled matrix product costs about 15 ms.
 SHIFTED_TERMS = 128  # The same, for a depthwise convolution, whose other forms are far slower.
-SHIFTED_CHANNEL_LAST = 2  # Its slowdown when the weights change from lane to lane.
+SHIFTED_CHANNEL_LAST = 3  # Its slowdown when the weights change from lane to lane.
 MASKED_TAPS = 9  # Up to here, masking each tap's edge beats a padded copy. Then nothing vectorises.
 FUSED_PHASES = 8  # XLA fuses a stack of at most this many arrays.
 FUSED_OVERLAPS = 27  # Windows over one cell that one loop can add. More go an axis at a time.
@@ -47,6 +47,7 @@ SUMMED_RUN = 4096  # A running float32 sum of this many positive terms is good t
 # Matrix products.
 
 WEIGHT_MOVES = 6  # Copies' worth of time to bring a weight into another order.
+WEIGHT_PACKING = 0.4  # Nanoseconds for each weight of a plain product, before it starts.
 PRODUCT_TILE = 16  # A narrower product takes as long as one this wide.
 OWN_PRODUCT_WINDOWS = 512  # A sample with fewer cannot fill the tiles, so samples share a product.
 PIECE_WINDOWS = 256  # A piece packs the weights again, which this many windows repay.

@@ -5,6 +5,7 @@ weight gradient's results are taps, and its terms are windows.
 """
 
 import functools
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from jaxconv._ops import tuning as xla
 from jaxconv._ops.budget import affordable
 from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.finish import Finish
+from jaxconv._ops.fusion import moved
 from jaxconv._ops.windows import pad_axes
 
 
@@ -87,7 +89,8 @@ class Slide(NamedTuple):
 
 class Plan(NamedTuple):
     tiling: Tiling
-    margins: list[tuple[int, int]]  # To pad the source with first.
+    channel_last: bool  # The layout to bring the source into first...
+    margins: list[tuple[int, int]]  # ...and the padding to give it.
     swapped: bool  # Whether the source is the kernel's `b`, rather than its `a`.
     cost: float
 
@@ -106,14 +109,18 @@ def _strides(op: Conv, slot: str, shape: Sequence[int]) -> dict[str, int | list[
 
 
 def _nests(
-    op: Conv, role: str, slides: Sequence[Slide], margins: Sequence[tuple[int, int]]
+    op: Conv, role: str, slides: Sequence[Slide], last: bool, margins: Sequence[tuple[int, int]]
 ) -> Iterator[tuple[Nest, bool]]:
     """Each way to vectorise the role, and whether it swaps the operands."""
     (source, other), result, *_ = op.roles[role]
-    shape = list(op.shape(source))
-    for dim, pair in zip(op.spatial, margins):
+    copy = op.replace(channel_last=last)
+    shape = list(copy.shape(source))
+    for dim, pair in zip(copy.spatial, margins):
         shape[dim] += sum(pair)
-    arrays = [_strides(op, source, shape), *(_strides(op, s, op.shape(s)) for s in (other, result))]
+    arrays = [
+        _strides(copy, source, shape),
+        *(_strides(op, s, op.shape(s)) for s in (other, result)),
+    ]
     counts = {"N": op.batch, "G": op.groups, "C": op.group_channels, "F": op.group_filters}
 
     def loop(name: str | int, bias: int = 0) -> Loop:
@@ -175,15 +182,19 @@ def _swapped(nest: Nest) -> Nest:
 def plans(op: Conv, role: str) -> Iterator[Plan]:
     slides, source = [Slide.of(axis, role) for axis in op.axes], op.roles[role].takes[0]
     full, none = [slide.margins for slide in slides], [(0, 0)] * len(slides)
-    for margins in dict.fromkeys(map(tuple, [none, [*none[1:], full[-1]], full])):
+    paddings = dict.fromkeys(map(tuple, [none, [*none[1:], full[-1]], full]))
+    # The other layout repays its copy only where each cell serves many products.
+    reused = op.products >= tuning.TRANSPOSED_REUSE * op.cells(source) > 0
+    layouts = [op.channel_last, *[not op.channel_last] * reused]
+    for last, margins in itertools.product(layouts, paddings):
         growth = math.prod(1 + sum(pair) / slide.size for pair, slide in zip(margins, slides))
-        copied = op.cells(source) * growth * (growth > 1)
+        copied = op.cells(source) * (growth * (growth > 1) + (last != op.channel_last))
         if not affordable(op, copied) or copied >= MOST_CELLS:
             continue
-        for nest, swapped in _nests(op, role, slides, margins):
+        for nest, swapped in _nests(op, role, slides, last, margins):
             for tiling in tilings(nest):
-                cost = tiling.nanoseconds + copied * xla.COPY
-                yield Plan(tiling, list(margins), swapped, cost + tuning.CALL)
+                cost = tiling.nanoseconds + copied * xla.COPY + tuning.CALL
+                yield Plan(tiling, last, list(margins), swapped, cost)
 
 
 def best(op: Conv, role: str) -> Plan | None:
@@ -208,7 +219,11 @@ def run(op: Conv, role: str, source: jax.Array, other: jax.Array, *bias: jax.Arr
     plan = best(op, role)
     assert plan
     tiling, shape = plan.tiling, op.shape(op.roles[role].gives)
-    operands = [pad_axes(source, op.spatial[0], plan.margins), other][:: -1 if plan.swapped else 1]
+    copy = op.replace(channel_last=plan.channel_last)
+    source = moved(source, op.channel_axis, copy.channel_axis)
+    operands = [pad_axes(source, copy.spatial[0], plan.margins), other][
+        :: -1 if plan.swapped else 1
+    ]
     tables, steps = tiling.tabulate()
     finish = (
         View(*bias) if bias else np.zeros(steps.bias_last + 1, op.dtype),

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxconv._geometry import ceil_div
+from jaxconv._geometry import Axis, ceil_div
 from jaxconv._halide import machine, reduction, tuning
 from jaxconv._halide.machine import View
 from jaxconv._ops import tuning as xla
@@ -34,24 +34,41 @@ def _reads(op: Pool) -> int:
     return op.cells("output") * op.taps
 
 
+def _passes(op: Pool) -> list[Pool]:
+    """Regular windows, an axis at a time."""
+    return [
+        op.replace(
+            axes=(
+                *(Axis(n, 1) for n in op.outs[:i]),
+                axis,
+                *(Axis(n, 1) for n in op.sizes[i + 1 :]),
+            )
+        )
+        for i, axis in enumerate(op.axes)
+        if axis != Axis(axis.size, 1)
+    ]
+
+
 def _costs(op: Pool, role: str) -> dict[Callable[..., jax.Array], float]:
-    """Of each kernel that can run the role."""
-    found, results = {}, op.cells(op.roles[role].gives)
+    """Of each way that can run the role."""
+    found, results, backward = {}, op.cells(op.roles[role].gives), _gathers_windows(role)
+    fixed = (op.cells("input") + op.cells("output")) * tuning.STREAMED + tuning.CALL
     undilated = all(op.step(i) == 1 for i in range(len(op.axes)))
     few = undilated and max(op.overlaps) <= xla.UNROLLED_TAPS
-    lengths, taps = (op.sizes, op.overlaps) if _gathers_windows(role) else (op.outs, op.kernel)
+    lengths, taps = (op.sizes, op.overlaps) if backward else (op.outs, op.kernel)
     listed = 2 * (math.prod([*lengths[:-1], *taps[:-1]]) + lengths[-1] * taps[-1])
-    if op.shared and (few or not _gathers_windows(role)) and affordable(op, listed):
-        per_tap = (
-            tuning.COMPARED if "max" in role else tuning.POOLED
-        ) + tuning.POOLED_STEP / _width(op)
-        found[_boxes] = (_reads(op) + results) * per_tap + listed * xla.SCALAR
-    if (
-        role == "max_pool_grad"
-        and op.taps <= op.cells("input")
-        and (op.shared or not op.channel_last)
+    if op.shared and (few or not backward) and affordable(op, listed):
+        per_tap = tuning.COMPARED if "max" in role else tuning.POOLED
+        per_tap += tuning.POOLED_STEP / _width(op)
+        found[_boxes] = (_reads(op) + results) * per_tap + listed * xla.SCALAR + fixed
+    one_table = op.shared or not op.channel_last  # For all the channels of a plane.
+    if role == "max_pool_grad" and one_table and op.taps <= op.cells("input"):
+        found[_scatter] = op.cells("output") * tuning.SCATTERED + results * tuning.POOLED + fixed
+    separable = op.regular and len(op.roles[role].takes) == 1 and len(_passes(op)) > 1
+    if separable and all(
+        suits(one, role) and affordable(op, one.cells("output")) for one in _passes(op)
     ):
-        found[_scatter] = op.cells("output") * tuning.SCATTERED + results * tuning.POOLED
+        found[_by_axis] = sum(cost(one, role) for one in _passes(op))
     return found
 
 
@@ -60,8 +77,7 @@ def suits(op: Pool, role: str) -> bool:
 
 
 def cost(op: Pool, role: str) -> float:
-    streamed = (op.cells("input") + op.cells("output")) * tuning.STREAMED
-    return min(_costs(op, role).values()) + streamed + tuning.CALL
+    return min(_costs(op, role).values())
 
 
 def run(op: Pool, role: str, *operands: jax.Array) -> jax.Array:
@@ -69,6 +85,15 @@ def run(op: Pool, role: str, *operands: jax.Array) -> jax.Array:
     sizes = 8 * op.dtype.itemsize, op.slot_dtype("winner").itemsize
     variant = reduction.Variant(role, *sizes, _width(op))
     return min(costs, key=costs.__getitem__)(op, variant, operands[:count], operands[count:])
+
+
+def _by_axis(
+    op: Pool, variant: reduction.Variant, arrays: Sequence[jax.Array], _: Any
+) -> jax.Array:
+    (x,) = arrays
+    for one in _passes(op)[:: -1 if _gathers_windows(variant.role) else 1]:
+        x = run(one, variant.role, x)
+    return x
 
 
 def _view(op: Pool, slot: str, array: Any) -> View:

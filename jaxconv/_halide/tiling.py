@@ -117,8 +117,10 @@ class Tiling:
         stores = sums * (tuning.STORE + (lane.out != 1) * self.lanes * tuning.STRIDED)
         chunks = ceil_div(self.terms, self.chunk) * self.variant.chunked
         tile = products + starts * tuning.RUN + (tuning.TILE + sums) * (1 + chunks) + stores
-        if self.nest.lane and lane.a:  # Each row streams from a place of its own.
-            apart = self.nest.sweeps[-1].a_term * self.nest.itemsize
+        apart = abs(self.nest.sweeps[-1].a_term) * self.nest.itemsize
+        if not lane.a:
+            tile += products * tuning.FAR_TERMS * min(apart / tuning.SET_BYTES, 1)
+        elif self.nest.lane:  # Each row streams from a place of its own.
             evicted = apart % tuning.SET_BYTES == 0 and self.width * self.nest.itemsize < 64
             tile = tile * (1 + evicted) + self.rows * tuning.ROW
         return int(tiles.sum()), float(tiles @ tile)

@@ -26,7 +26,7 @@ BAND_TILES = 32  # In chunks, this many tiles repay packing a panel.
 MOST_KINDS = 1024  # Each takes about 0.1 ms to tabulate.
 
 # Cycles.
-LATENCY = 4  # Of a multiply-add. Two start in each cycle, and so do two loads.
+LATENCY = 4.5  # Of a multiply-add, with some slack. Two start in each cycle, and so do two loads.
 UNALIGNED = 1.5  # Loads along a row often straddle two cache lines, and count this many times.
 RUN = 8  # Starting a run of terms.
 TILE = 30  # Starting and ending a tile, apart from its stores.
@@ -35,6 +35,8 @@ STORE = 2  # Finishing and storing a vector.
 STRIDED = 1.5  # Reading or writing one cell that is not beside the last.
 TASK = 50_000  # Less work than this is not worth handing to another thread.
 
+FAR_TERMS = 0.08  # Products take this much longer when their terms lie far apart.
+TRANSPOSED_REUSE = 256  # Products for each cell, from which transposing it may pay.
 TASKS_PER_THREAD = 4  # So that a thread which starts late holds nobody up.
 PACKING_SHARE = 0.04  # Of a task's time, before it is cut smaller for that reason.
 

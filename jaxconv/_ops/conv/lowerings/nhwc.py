@@ -29,7 +29,7 @@ def _cliffs(op: Conv, role: str) -> dict[str, bool]:
     return {
         "a naive loop for this dtype": accumulator(op.dtype) != jnp.float32 and not double,
         "no fast 3-d kernel": rank > 2,
-        "packing that a 1x1 kernel does not need": op.pointwise,
+        "packing that windows side by side do not need": all(axis.abutting for axis in op.axes),
         "a 2-d or wide map as the kernel": weight_grad
         and (rank == 2 or narrowest >= tuning.PRODUCT_TILE),
         "a padded copy that dwarfs the data": not affordable(op, padded_cells(op)),

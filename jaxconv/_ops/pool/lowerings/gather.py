@@ -32,15 +32,19 @@ def _suits(op: Pool, role: str) -> bool:
 def _cost(op: Pool, role: str) -> float:
     if role == "max_pool_grad":
         width = min(op.channels / tuning.GATHERED_CHANNELS, 1)
-        return op.cells("input") * (math.prod(op.overlaps) * 3 * tuning.FUSED / width + tuning.COPY)
+        copies = 1 if op.channel_last else 3  # Its operands and result are transposed.
+        return op.cells("input") * (
+            math.prod(op.overlaps) * 3 * tuning.FUSED / width + copies * tuning.COPY
+        )
     cells, total = op.cells("input"), 0
     for axis, overlap, dim in zip(op.axes, op.overlaps, op.spatial):
         results = cells * axis.out / axis.size
         reads = cells * overlap if role == "sum_pool_grad" else results * axis.kernel
         # Along an outer axis, each index moves a whole row.
-        total += reads * (tuning.GATHERED if dim == len(op.axes) + 1 else tuning.FUSED)
+        whole = tuning.FUSED * (tuning.WINNER_PASSES if role == "max_pool_winner" else 1)
+        total += reads * (tuning.GATHERED if dim == len(op.axes) + 1 else whole)
         total, cells = total + results * tuning.COPY, results
-    return total * (tuning.WINNER_PASSES if role == "max_pool_winner" else 1)
+    return total
 
 
 def _passes(op: Pool, bounds: Sequence[jax.Array], repeat: bool) -> list[separable.Pass]:

@@ -41,6 +41,8 @@ def _cost(op: Pool, role: str) -> float:
         if _long(axes[0]):
             passes = math.log(axes[0].kernel, tuning.POOLED_RUN)
             total += cells * passes * (tuning.POOLED_RUN * tuning.FUSED + tuning.COPY)
+        elif op.pads and op.taps > tuning.MASKED_TAPS:
+            total += cells * tuning.COPY
         cells *= math.prod(axis.out / axis.size for axis in axes)
         count = min(math.prod(axis.kernel for axis in axes), tuning.UNROLLED_TAPS)
         total += cells * (count * tuning.FUSED + tuning.COPY)

@@ -27,7 +27,7 @@ def _suits(op: Pool, role: str) -> bool:
 
 
 def _cost(op: Pool, role: str) -> float:
-    return op.cells("input") * (sum(_growth(op)) * (tuning.COPY + tuning.REDUCED) + tuning.COPY)
+    return op.cells("input") * (sum(_growth(op)) * (tuning.COPY + tuning.REDUCED) * 2 + tuning.COPY)
 
 
 def _stacked(op: Pool, i: int, x: jax.Array, fill: Any, bounds: Sequence[jax.Array]) -> jax.Array:

@@ -30,12 +30,18 @@ settings.load_profile("fixed")
 
 def pytest_addoption(parser):
     parser.addoption("--optimised", action="store_true", help="compile every test as users do")
+    parser.addoption("--thorough", action="store_true", help="run the slow tests too")
 
 
 def pytest_configure(config):
     # LLVM's optimiser would take most of the tests' time. XLA's own passes still run without it.
     quick = ON_CPU and not config.getoption("--optimised")
     jax.config.update("jax_disable_most_optimizations", quick)
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--thorough"):
+        items[:] = [item for item in items if not item.get_closest_marker("thorough")]
 
 
 @pytest.fixture(autouse=True)

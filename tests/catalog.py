@@ -62,7 +62,8 @@ FAMILIES = {
 
 # Each family under the chooser, and each lowering on a family of every kind of op that it suits.
 FORCED = {
-    "conv": [each.name for each in choose.FAMILIES[Conv]],
+    "conv": [each.name for each in choose.FAMILIES[Conv] if each.name != "toeplitz"],
+    "conv_transpose": ["toeplitz"],
     "unfold": [each.name for each in choose.FAMILIES[Patches]],
     "max": ["lax", "slices", "stack", "halide"],
     "lp": ["lax", "slices", "reshape"],

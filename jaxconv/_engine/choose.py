@@ -22,28 +22,24 @@ FAMILIES: dict[type[Op], Sequence[Lowering[Any]]] = {
 }
 
 
-def suitable(op: Op, role: str) -> dict[str, Lowering[Any]]:
-    """The lowerings that can run a role of `op`, by name."""
+def suitable(op: Op, role: str, plain: bool = False) -> dict[str, Lowering[Any]]:
+    """The lowerings that can run a role of `op`, by name. If `plain`, only the portable ones."""
     return {
         lowering.name: lowering
         for lowering in FAMILIES[type(op)]
-        if role in lowering.roles and (lowering.base or (op.static and lowering.suits(op, role)))
+        if role in lowering.roles and (lowering.portable or not plain)
+        if lowering.base or (op.static and lowering.suits(op, role))
     }
 
 
 def choose(op: Op, role: str, target: Target) -> Lowering[Any]:
     """The lowering that the op names, if it suits the role; otherwise the best one there."""
-    lowerings = suitable(op, role)
-    runnable = [
-        lowering
-        for lowering in lowerings.values()
-        if lowering.portable or (target.cpu and not target.portable)
-    ]
-    if op.lowering in lowerings:
-        if lowerings[op.lowering] not in runnable:
-            expected = "be plain XLA in a program for export, several devices or an accelerator"
-            raise BadValueError("lowering", repr(op.lowering), expected)
-        return lowerings[op.lowering]
+    runnable = suitable(op, role, plain=target.portable or not target.cpu)
+    if op.lowering in runnable:
+        return runnable[op.lowering]
+    if op.lowering and op.lowering in suitable(op, role):
+        expected = "be plain XLA in a program for export, several devices or an accelerator"
+        raise BadValueError("lowering", repr(op.lowering), expected)
 
     planned = op.replace(batch=op.samples)
     weighed = op.static and op.cells("input") != 0 and op.cells("output") != 0
@@ -55,7 +51,7 @@ def choose(op: Op, role: str, target: Target) -> Lowering[Any]:
             cost += planned.cells(op.roles[role].gives) * tuning.COPY
         return gathers, not (target.cpu or lowering.base), cost
 
-    return min((lowering for lowering in runnable if lowering.cost), key=rank)
+    return min((lowering for lowering in runnable.values() if lowering.cost), key=rank)
 
 
 def check_name(lowering: str | None) -> None:

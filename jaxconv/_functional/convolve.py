@@ -27,7 +27,7 @@ def checked_weight(weight: Any, rank: int) -> jax.Array:
     return weight
 
 
-def checked_precision(precision: Precision) -> tuple[jax.lax.Precision, ...]:
+def checked_precision(precision: Any) -> tuple[jax.lax.Precision, ...]:
     """The precision of each operand. It is fixed now, so that gradients get the same."""
     if precision is None:
         precision = getattr(jax.config, "jax_default_matmul_precision") or "default"  # noqa: B009
@@ -54,7 +54,7 @@ def check_activation(activation: Activation) -> None:
 def activated(
     convolution: Callable[P, jax.Array], activation: Activation
 ) -> Callable[P, jax.Array]:
-    """Add `activation`. Any but a plain one stays outside, so that a fresh lambda compiles nothing."""
+    """Add `activation`. Only a plain one goes inside, so that a fresh lambda compiles nothing."""
     check_activation(activation)
     if activation is None:
         return convolution

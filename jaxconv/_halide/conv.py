@@ -13,14 +13,16 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from jaxconv._geometry import Axis
+from jaxconv._geometry import Axis, ceil_div
 from jaxconv._halide import MOST_CELLS, contraction, machine, tuning
 from jaxconv._halide.loops import Kind, Loop, Nest, Sweep
 from jaxconv._halide.machine import View
+from jaxconv._halide.tables import tabulate
 from jaxconv._halide.tiling import Tiling, tilings
 from jaxconv._ops import tuning as xla
 from jaxconv._ops.budget import affordable
 from jaxconv._ops.conv.op import Conv
+from jaxconv._ops.conv.pieces import in_pieces
 from jaxconv._ops.finish import Finish
 from jaxconv._ops.fusion import moved
 from jaxconv._ops.windows import pad_axes
@@ -95,7 +97,7 @@ class Plan(NamedTuple):
     cost: float
 
 
-def _strides(op: Conv, slot: str, shape: Sequence[int]) -> dict[str, int | list[int]]:
+def _strides(op: Conv, slot: str, shape: Sequence[int]) -> dict[str | int, int]:
     """An array's steps for a sample, a group, a channel, a filter and each spatial axis."""
     steps = [math.prod(shape[i + 1 :]) for i in range(len(shape))]
     if slot == "weight":
@@ -124,12 +126,13 @@ def _nests(
     counts = {"N": op.batch, "G": op.groups, "C": op.group_channels, "F": op.group_filters}
 
     def loop(name: str | int, bias: int = 0) -> Loop:
-        return Loop(counts.get(name, 0), *(array.get(name, 0) for array in arrays), bias)
+        a, b, out = (array.get(name, 0) for array in arrays)
+        return Loop(counts.get(str(name), 0), a, b, out, bias)
 
     # The loops that the source shares with the result, and with the other operand; and the third.
     names = {"conv": "NCF", "conv_transpose": "NFC", "conv_weight_grad": "CNF"}[role]
     kept, summed, made = loop(names[0]), loop(names[1]), loop(names[2], bias=1)
-    groups = loop("G", bias=made.count)
+    groups = loop("G", bias=made.size)
     spatial = [slide.sweep(pair, loop(i)) for i, (slide, pair) in enumerate(zip(slides, margins))]
     nest = functools.partial(
         Nest, cells=op.cells(result), itemsize=op.dtype.itemsize, divisible=result == "weight"
@@ -138,12 +141,12 @@ def _nests(
 
     # The terms' innermost loop should be long, and take short steps.
     longest = max(kind.terms for kind in spatial[-1].kinds)
-    adjacent = summed.a == 1 and summed.count == spatial[-1].a_term > 1
-    inside = longest < xla.FUSED_PHASES / 2 if result == "weight" else True
-    inside = adjacent or (inside and summed.count >= longest)
+    adjacent = summed.a == 1 and summed.size == spatial[-1].a_term > 1
+    may = result != "weight" or longest < tuning.SHORT_RUN  # A weight's are samples, far apart.
+    inside = adjacent or (may and summed.size >= longest)
     sweeps = [outer[0], *spatial, outer[1]] if inside else list(outer)
     yield nest(sweeps, [groups], made), False
-    if groups.a == 1 and made.count == 1 and groups.count > 1:
+    if groups.a == 1 and made.size == 1 and groups.size > 1:
         yield nest(sweeps, [], groups), False
 
     whole = [pair == slide.margins for pair, slide in zip(margins, slides)]
@@ -168,9 +171,9 @@ def _swapped(nest: Nest) -> Nest:
             [Kind(1, kind.terms, first)], Loop(1), second - first, kind.a + order * sweep.a_term
         )
 
-    *outers, lane = [swap(s.result._replace(count=s.kinds[0].results)) for s in nest.sweeps]
-    while outers and (outers[-1].count == 1 or outers[-1] == lane.around(outers[-1].count)):
-        lane = lane._replace(count=lane.count * outers.pop().count)  # Unpadded rows join up.
+    *outers, lane = [swap(s.result._replace(size=s.kinds[0].results)) for s in nest.sweeps]
+    while outers and (outers[-1].size == 1 or outers[-1] == lane.around(outers[-1].size)):
+        lane = lane._replace(size=lane.size * outers.pop().size)  # Unpadded rows join up.
     sweeps = sorted(map(terms, nest.sweeps), key=lambda sweep: len(sweep.b) > 1)
     return nest._replace(
         sweeps=[Sweep.of_results(swap(nest.vectorised)), *sweeps],
@@ -194,11 +197,18 @@ def plans(op: Conv, role: str) -> Iterator[Plan]:
         for nest, swapped in _nests(op, role, slides, last, margins):
             for tiling in tilings(nest):
                 cost = tiling.nanoseconds + copied * xla.COPY + tuning.CALL
-                yield Plan(tiling, last, list(margins), swapped, cost)
+                if tiling.listed <= tuning.MOST_LISTED:
+                    yield Plan(tiling, last, list(margins), swapped, cost)
+
+
+def _piece(op: Conv) -> Conv:
+    """A share of the batch whose tables are modest."""
+    samples = max(tuning.PIECE_LISTED // max(math.prod(op.sizes), math.prod(op.outs)), 1)
+    return op.replace(batch=ceil_div(op.batch, ceil_div(op.batch, samples)))
 
 
 def best(op: Conv, role: str) -> Plan | None:
-    return _best(op.replace(finish=None, lowering=None), role)
+    return _best(_piece(op).replace(finish=None, lowering=None), role)
 
 
 @functools.lru_cache(maxsize=256)
@@ -211,33 +221,31 @@ def suits(op: Conv, role: str) -> bool:
 
 
 def cost(op: Conv, role: str) -> float:
-    plan = best(op, role)
-    return plan.cost if plan else math.inf
+    plan, pieces = best(op, role), ceil_div(op.batch, _piece(op).batch)
+    copied = (pieces > 1) * (op.cells("input") + op.cells("output"))
+    return pieces * plan.cost + copied * xla.COPY if plan else math.inf
 
 
 def run(op: Conv, role: str, source: jax.Array, other: jax.Array, *bias: jax.Array) -> jax.Array:
-    plan = best(op, role)
+    plan, gives = best(op, role), op.roles[role].gives
     assert plan
-    tiling, shape = plan.tiling, op.shape(op.roles[role].gives)
-    copy = op.replace(channel_last=plan.channel_last)
-    source = moved(source, op.channel_axis, copy.channel_axis)
-    operands = [pad_axes(source, copy.spatial[0], plan.margins), other][
-        :: -1 if plan.swapped else 1
-    ]
-    tables, steps = tiling.tabulate()
-    finish = (
-        View(*bias) if bias else np.zeros(steps.bias_last + 1, op.dtype),
-        *map(float, op.finish or Finish()),
-    )
-    parts = tiling.tasks[2]
-    result = machine.call(
-        machine.compiled(
-            contraction.pipeline, tiling.variant._replace(clips=op.finish not in (None, Finish()))
-        ),
-        View(jax.ShapeDtypeStruct(shape if parts == 1 else (parts, *shape), op.dtype)),
-        *map(View, operands),
-        *finish,
-        *tables,
-        *steps,
-    )
-    return result if parts == 1 else result.sum(0)
+    (tables, steps), parts = tabulate(plan.tiling), plan.tiling.tasks[2]
+    finish = op.finish or Finish()
+    variant = plan.tiling.variant._replace(clips=finish != Finish())
+
+    def one(piece: Conv, source: jax.Array, other: jax.Array) -> jax.Array:
+        copy, shape = piece.replace(channel_last=plan.channel_last), piece.shape(gives)
+        source = moved(source, piece.channel_axis, copy.channel_axis)
+        source = pad_axes(source, copy.spatial[0], plan.margins)
+        result = machine.call(
+            machine.compiled(contraction.pipeline, variant),
+            View(jax.ShapeDtypeStruct(shape if parts == 1 else (parts, *shape), op.dtype)),
+            *map(View, (other, source) if plan.swapped else (source, other)),
+            View(bias[0]) if bias else np.zeros(steps.bias_last + 1, op.dtype),
+            *map(float, finish),
+            *tables,
+            *steps,
+        )
+        return result if parts == 1 else result.sum(0)
+
+    return in_pieces(op, _piece(op), role, one, source, other)

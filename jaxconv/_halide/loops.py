@@ -9,7 +9,7 @@ import numpy as np
 class Loop(NamedTuple):
     """A plain loop, and the step that it takes through each array."""
 
-    count: int
+    size: int
     a: int = 0
     b: int = 0
     out: int = 0
@@ -17,7 +17,7 @@ class Loop(NamedTuple):
 
     def around(self, count: int) -> "Loop":
         """The outer loop that carries on where this one ends."""
-        return Loop(count, *(self.count * step for step in self[1:]))
+        return Loop(count, *(self.size * step for step in self[1:]))
 
 
 class Kind(NamedTuple):
@@ -41,11 +41,11 @@ class Sweep(NamedTuple):
 
     @classmethod
     def of_results(cls, loop: Loop) -> "Sweep":
-        return cls([Kind(loop.count, 1)], loop, 0, np.zeros(1, int))
+        return cls([Kind(loop.size, 1)], loop, 0, np.zeros(1, int))
 
     @classmethod
     def of_terms(cls, loop: Loop) -> "Sweep":
-        return cls([Kind(1, loop.count)], Loop(1), loop.a, np.arange(loop.count) * loop.b)
+        return cls([Kind(1, loop.size)], Loop(1), loop.a, np.arange(loop.size) * loop.b)
 
 
 class Nest(NamedTuple):
@@ -62,7 +62,7 @@ class Nest(NamedTuple):
     @property
     def vectorised(self) -> Loop:
         sweep = self.sweeps[self.along]
-        return self.lane or sweep.result._replace(count=min(kind.results for kind in sweep.kinds))
+        return self.lane or sweep.result._replace(size=min(kind.results for kind in sweep.kinds))
 
     def runs_along(self, sweep: Sweep) -> bool:
         return not self.lane and sweep is self.sweeps[self.along]

@@ -110,7 +110,7 @@ def _share(count: int, cells: int) -> int:
 
 
 def _taps(op: Pool, role: str, i: int, bounds: Sequence[jax.Array]) -> tuple[jax.Array, jax.Array]:
-    """For each result along an axis and each of its taps: the cell to read or -1, and its number."""
+    """For each result along an axis, and each tap: the cell to read or -1, and its number."""
     if _gathers_windows(role):
         places, taps = (jnp.stack(each, -1)[0, 0] for each in zip(*op.covering(i, bounds)))
         inside = taps >= 0

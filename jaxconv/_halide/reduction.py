@@ -78,7 +78,7 @@ def scatter(variant: Variant) -> tuple[hl.Func, list[Any]]:
     """A max pool's gradient, one window at a time: for any overlap, and windows of a plane's own.
 
     Operands are [planes, rows, columns, channels], and the result is [planes, cells, channels]. Two
-    tables of [planes or 1, window] give a window's first cell, and a third each winner's from there.
+    tables of [planes or 1, window] give a window's first cell, and a third each winner's offset.
     """
     real = hl.Float(variant.bits)
     channels = 1 if variant.width == 1 else None

@@ -1,39 +1,35 @@
-"""Cuts a nest of loops into the tiles and tasks of the contraction kernel, and tabulates them."""
+"""Cuts a nest of loops into the tiles and tasks of the contraction kernel, and prices them."""
 
 import dataclasses
 import functools
-import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from jaxconv._geometry import ceil_div
 from jaxconv._halide import machine, tuning
-from jaxconv._halide.contraction import Steps, Tables, Variant
-from jaxconv._halide.loops import Kind, Nest, outer_sum
+from jaxconv._halide.contraction import Variant
+from jaxconv._halide.loops import Nest
 
 
 def tilings(nest: Nest) -> Iterator["Tiling"]:
     """The ways to tile a nest on this machine."""
-    count = nest.vectorised.count
+    count = nest.vectorised.size
     lanes = machine.lanes(count, nest.itemsize)
-    if math.prod(len(sweep.kinds) for sweep in nest.sweeps) <= tuning.MOST_KINDS:
-        for vectors, rows in tuning.TILES[machine.REGISTERS]:
-            if vectors * lanes <= count:
-                yield Tiling(nest, rows, vectors, lanes)
-        last = nest.sweeps[-1]
+    if math.prod(len(sweep.kinds) for sweep in nest.sweeps) > tuning.MOST_KINDS:
+        return
+    for vectors, rows in tuning.TILES[machine.REGISTERS]:
+        if vectors * lanes <= count:
+            yield Tiling(nest, rows, vectors, lanes)
+    last = nest.sweeps[-1]
+    if last.a_term and last.result.a / last.a_term in (1, 2) and not nest.runs_along(last):
         results, terms = (max(kind[i] for kind in last.kinds) for i in range(2))
-        if (
-            last.a_term
-            and last.result.a in (last.a_term, 2 * last.a_term)
-            and not nest.runs_along(last)
-        ):
-            # Whole blocks should cover the terms, and leave registers for a tile's sums.
-            block = max(tuning.SLIDING_BLOCKS, key=lambda n: (terms // n * (n - 0.5), n))
-            for rows in tuning.SLIDING_ROWS:
-                if rows <= results and block <= terms and rows + block < machine.REGISTERS:
-                    yield Tiling(nest.sliding(rows), rows, 1, lanes, block)
+        # Few blocks should cover the terms, and leave registers for a tile's sums.
+        block = max(tuning.SLIDING_BLOCKS, key=lambda n: (terms // n * (n - 0.5), n))
+        for rows in tuning.SLIDING_ROWS:
+            if rows <= results and block <= terms and rows + block < machine.REGISTERS:
+                yield Tiling(nest.sliding(rows), rows, 1, lanes, block)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,8 +50,8 @@ class Tiling:
 
     @property
     def panels(self) -> int:
-        across = ceil_div(self.nest.lane.count, self.width) if self.nest.lane else 1
-        return across * math.prod(loop.count for loop in self.nest.panels)
+        across = ceil_div(self.nest.lane.size, self.width) if self.nest.lane else 1
+        return across * math.prod(loop.size for loop in self.nest.panels)
 
     @property
     def _term_bytes(self) -> int:
@@ -83,20 +79,17 @@ class Tiling:
             *shape, lane.a, not self.nest.lane, lane.bias, lane.out != 1, chunked, *sliding
         )
 
-    def _starts(self, count: int) -> np.ndarray:
-        """Of the panels along the lanes. The last is moved back to end with the others."""
-        return np.minimum(np.arange(0, count, self.width), count - self.width)
-
     @functools.cached_property
     def _work(self) -> tuple[int, float]:
         """The tiles, and their cycles for one panel."""
-        results = terms = runs = np.ones(1)
+        results = terms = runs = np.ones(1)  # For each kind.
         for sweep in self.nest.sweeps:
             own_results, own_terms = np.array([kind[:2] for kind in sweep.kinds]).T
             if self.nest.runs_along(sweep):
                 own_results = ceil_div(own_results, self.width)
-            runs = np.kron(terms, np.ones_like(own_terms))
-            results, terms = np.kron(results, own_results), np.kron(terms, own_terms)
+            runs = terms.repeat(len(own_terms))
+            results = np.outer(results, own_results).ravel()
+            terms = np.outer(terms, own_terms).ravel()
         tiles, lane = np.ceil(results / self.rows), self.nest.vectorised
         sums, block = self.rows * self.vectors, max(self.block, 1)
 
@@ -121,7 +114,10 @@ class Tiling:
         if not lane.a:
             tile += products * tuning.FAR_TERMS * min(apart / tuning.SET_BYTES, 1)
         elif self.nest.lane:  # Each row streams from a place of its own.
-            evicted = apart % tuning.SET_BYTES == 0 and self.width * self.nest.itemsize < 64
+            evicted = (
+                apart % tuning.SET_BYTES == 0
+                and self.width * self.nest.itemsize < tuning.LINE_BYTES
+            )
             tile = tile * (1 + evicted) + self.rows * tuning.ROW
         return int(tiles.sum()), float(tiles @ tile)
 
@@ -164,6 +160,11 @@ class Tiling:
         return bands, blocks, parts
 
     @property
+    def listed(self) -> int:
+        """The rows and terms in its tables."""
+        return self._work[0] * self.rows + self.terms
+
+    @property
     def cycles(self) -> float:
         bands, _, parts = self.tasks
         added = (parts > 1) * parts * self.nest.cells
@@ -174,126 +175,6 @@ class Tiling:
         """XLA's costs hold for any vector width, so the products must not depend on it either."""
         counts = (sum(kind.results * kind.terms for kind in s.kinds) for s in self.nest.sweeps)
         loops = [*self.nest.panels, *filter(None, [self.nest.lane])]
-        products = math.prod(counts) * math.prod(loop.count for loop in loops)
+        products = math.prod(counts) * math.prod(loop.size for loop in loops)
         busy = products * self.nest.itemsize / machine.VECTOR_BYTES / 2
         return products * tuning.PRODUCT + (self.cycles - busy) * tuning.CYCLE
-
-    def tabulate(self) -> tuple[Tables, Steps]:
-        nest, lane, (bands, blocks, parts) = self.nest, self.nest.vectorised, self.tasks
-        kinds = list(itertools.product(*(sweep.kinds for sweep in nest.sweeps)))
-        rows, runs = [self._rows(kind) for kind in kinds], [self._runs(kind) for kind in kinds]
-        a_term = nest.sweeps[-1].a_term
-
-        tiles = [_filled(each, ceil_div(len(each), self.rows), self.rows) for each in rows]
-        numbers = np.repeat(np.arange(len(kinds)), [len(each) for each in tiles])
-        tiles = np.concatenate(tiles)
-        order = np.argsort(tiles[:, 0, 1], kind="stable")  # Neighbours share their cache lines.
-        band_sizes, places = _shares(len(tiles), bands)
-
-        loops = [(np.arange(loop.count), loop) for loop in nest.panels]
-        loops += [(self._starts(lane.count), lane)] if nest.lane else []
-        panels = outer_sum(np.outer(at, loop[1:]) for at, loop in loops)
-        block_sizes, columns = _shares(len(panels), blocks)
-
-        terms = outer_sum(sweep.b for sweep in nest.sweeps)
-        chunks = ceil_div(ceil_div(self.terms, self.chunk), parts)
-        sliding = np.array([kind[-1].slides for kind in kinds])
-        listed = _by_chunk(runs, a_term, self.chunk, parts * chunks)
-        listed = _in_blocks(
-            listed.reshape(-1, chunks, *listed.shape[2:]),
-            np.repeat(sliding, parts),
-            a_term,
-            self.block,
-        )
-        part, band, block = np.indices((parts, bands, blocks)).reshape(3, -1)
-        tables = Tables(
-            tasks=np.stack([band, block, part, band_sizes[band], block_sizes[block]], -1),
-            rows=tiles[order[places]],
-            kinds=numbers[order[places]][band] * parts + part[:, None],
-            panels=panels[columns],
-            terms=_filled(terms, parts, chunks, self.chunk),
-            runs=listed[0],
-            slides=listed[1],
-            counts=np.stack([(table[..., 2] > 0).sum(-1) for table in listed], -1),
-        )
-        a_last = max(
-            (row[:, 0].max() + (run[:, 0] + (run[:, 2] - 1) * a_term).max())
-            for row, run in [(np.zeros((1, 3), int), np.array([[0, 0, 1]])), *zip(rows, runs)]
-            if len(run)
-        )
-        _, out_last, bias_last = tiles.max((0, 1))
-        lasts = np.array([a_last, terms.max(), out_last + (parts - 1) * nest.cells, bias_last])
-        lasts += panels.max(0) + (self.width - 1) * np.array(lane[1:])
-        steps = Steps(a_term, lane.b, lane.out, nest.cells, *lasts.tolist())
-        return Tables(*(np.ascontiguousarray(table, np.int32) for table in tables)), steps
-
-    def _rows(self, kinds: Sequence[Kind]) -> np.ndarray:
-        """[row, (a, out, bias)] of one kind."""
-        tables = []
-        for sweep, kind in zip(self.nest.sweeps, kinds):
-            along = self.nest.runs_along(sweep)
-            at, step = (
-                self._starts(kind.results) if along else np.arange(kind.results),
-                sweep.result,
-            )
-            tables.append(
-                np.outer(at, [step.a, step.out, step.bias]) + np.array([kind.a, kind.out, 0])
-            )
-        rows = outer_sum(tables)
-        if kinds[-1].slides:
-            return rows
-        return rows[np.argsort(rows[:, 0], kind="stable")]  # So that a tile reads few cache lines.
-
-    def _runs(self, kinds: Sequence[Kind]) -> np.ndarray:
-        """[run, (a, first term, terms)] of one kind. Runs that follow each other become one."""
-        tables, later = [], self.terms
-        for sweep, kind in zip(self.nest.sweeps, kinds):
-            later //= len(sweep.b)
-            at = np.arange(min(kind.terms, 1) if sweep is self.nest.sweeps[-1] else kind.terms)
-            tables.append(np.stack([at * sweep.a_term, (kind.term + at) * later], -1))
-        runs, length = outer_sum(tables), kinds[-1].terms
-        follows = (np.diff(runs, axis=0) == [length * self.nest.sweeps[-1].a_term, length]).all(1)
-        firsts = np.flatnonzero(np.append(True, ~follows)[: len(runs)])
-        return np.column_stack([runs[firsts], np.diff(firsts, append=len(runs)) * length])
-
-
-def _filled(table: np.ndarray, *shape: int) -> np.ndarray:
-    """Split the first axis, repeating the last entry to fill the shape."""
-    return table[np.minimum(np.arange(math.prod(shape)), len(table) - 1).reshape(shape)]
-
-
-def _shares(count: int, shares: int) -> tuple[np.ndarray, np.ndarray]:
-    """Nearly equal shares of `range(count)`: their sizes, and their members, filled out."""
-    edges = np.arange(shares + 1) * count // shares
-    members = edges[:-1, None] + np.arange(ceil_div(count, shares))
-    return np.diff(edges), np.minimum(members, edges[1:, None] - 1)
-
-
-def _by_chunk(runs: Sequence[np.ndarray], a_term: int, size: int, chunks: int) -> np.ndarray:
-    """[kind, chunk, run, (a, first term, terms)], with runs cut where chunks end."""
-    kind = np.repeat(np.arange(len(runs)), [len(each) for each in runs])
-    a, first, length = np.concatenate(runs).T
-    cuts = (first + length - 1) // size - first // size + 1
-    source = np.repeat(np.arange(len(cuts)), cuts)
-    a, first, stop, kind = a[source], first[source], (first + length)[source], kind[source]
-    chunk = first // size + _ranks(source)
-    start, stop = np.maximum(first, chunk * size), np.minimum(stop, (chunk + 1) * size)
-    place = _ranks(kind * chunks + chunk)
-    table = np.zeros((len(runs), chunks, place.max(initial=0) + 1, 3), np.int32)
-    table[kind, chunk, place] = np.stack(
-        [a + (start - first) * a_term, start % size, stop - start], -1
-    )
-    return table
-
-
-def _in_blocks(runs: np.ndarray, sliding: np.ndarray, a_term: int, block: int) -> list[np.ndarray]:
-    """What is left of the runs, and the whole blocks that sliding kinds take from their starts."""
-    blocks = runs[..., 2:] // max(block, 1) * sliding[:, None, None, None]
-    tables = runs + blocks * block * [a_term, 1, -1], np.concatenate([runs[..., :2], blocks], -1)
-    # Empty runs go last, where no loop reaches them.
-    return [np.take_along_axis(t, np.argsort(t[..., 2:] == 0, -2, "stable"), -2) for t in tables]
-
-
-def _ranks(keys: np.ndarray) -> np.ndarray:
-    """Each entry's place among those with its key, for sorted keys."""
-    return np.arange(len(keys)) - np.searchsorted(keys, keys)

@@ -16,6 +16,7 @@ BLOCK_BYTES = 128 * 2**10  # A task's panels, or its running sums, share that ca
 CHUNK_BYTES = 8 * 2**10  # A chunk of one panel stays in the first-level cache.
 ADVISED_BYTES = 256 * 2**10  # A smaller result faults for less than asking for huge pages takes.
 
+LINE_BYTES = 64
 SET_BYTES = 1024  # Lines a multiple of this apart evict each other before their other half is read.
 CACHE_WAYS = 8  # The lines that one set of the first-level cache holds.
 LEAST_CHUNK = 128  # Terms, to repay adding a chunk's sums to the running ones.
@@ -24,6 +25,9 @@ STREAMED_CHUNK = 32  # ...and chunks this short keep both operands in the first-
 LONGEST_SUM = 8192  # Terms in one running float32 sum, which is then good to 2e-6.
 BAND_TILES = 32  # In chunks, this many tiles repay packing a panel.
 MOST_KINDS = 1024  # Each takes about 0.1 ms to tabulate.
+SHORT_RUN = 4  # Terms. Shorter runs take longer to start than to add up.
+PIECE_LISTED = 2**20  # Cells of a map. Their tables take 0.2 s to make, and stay in memory.
+MOST_LISTED = 2**23  # The same, where one sample is larger than that.
 
 # Cycles.
 LATENCY = 4.5  # Of a multiply-add, with some slack. Two start in each cycle, and so do two loads.

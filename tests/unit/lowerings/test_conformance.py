@@ -99,6 +99,10 @@ def check_conv(x, weight, window, groups, lowering, last=False, tolerance=1e-5):
 
 def draw_conv(rng, lowering):
     sizes, window = draw_window(rng, int(rng.integers(1, 4)), plain=lowering == "fft")
+    if lowering == "toeplitz":  # A kernel that is about as large as the map.
+        kernel, stride = window[:2]
+        sizes, pads = rng.integers(1, np.add(kernel, 2)).tolist(), [[k // 2, k - 1] for k in kernel]
+        window = [kernel, stride, pads, [1] * len(sizes)]
     batch, groups, channels, filters = rng.integers(1, [6, 4, 4, 4]).tolist()
     x, weight = (
         random(batch, groups * channels, *sizes),
@@ -146,7 +150,9 @@ def draw_pool(rng, reduction, regular, lowering):
     """A pool, its input's sizes, and the cells of its windows."""
     rank = int(rng.integers(1, 4))
     sizes, (kernel, stride, pads, dilation) = draw_window(rng, rank)
-    if lowering == "slices" and rng.random() < 0.3:  # Long enough to be built from runs.
+    if (
+        lowering in ("slices", "gather") and rng.random() < 0.3
+    ):  # Long enough to be built from runs.
         i = rng.integers(rank)
         kernel[i] += int(rng.integers(20, 90))
         sizes[i] += kernel[i] * dilation[i]

@@ -9,6 +9,8 @@ import pytest
 
 import jaxconv as J
 from jaxconv import __main__ as self_check
+from jaxconv._ops.fusion import unfused
+from jaxconv._ops.target import Target, targeting
 from tests import reference
 from tests.reference import random
 from tests.unit.lowerings.test_conformance import check_conv
@@ -28,6 +30,7 @@ LAYERS = [
     ((1, 32, 12, 16, 16), (32, 32, 3, 3, 3), 1, 1, 1),
     ((2, 1, 6000), (1, 1, 513), 1, 256, 1),
     ((1, 8, 40, 40), (8, 1, 21, 21), 1, 10, 1),
+    ((64, 16, 5, 4), (16, 16, 7, 7), 1, 3, 1),
 ]
 
 
@@ -40,12 +43,16 @@ def unpack(shape, weight_shape, stride, padding, dilation):
     return conv, random(*shape), random(*weight_shape), window, groups
 
 
+@pytest.mark.parametrize("extra", [True, pytest.param(False, marks=pytest.mark.thorough)])
 @pytest.mark.parametrize("layer", LAYERS, ids=str)
-def test_choice_and_accuracy(layer):
+def test_choice_and_accuracy(layer, extra, request):
+    if not extra:
+        request.getfixturevalue("without_halide")
     conv, x, weight, window, groups = unpack(*layer)
     (plan,) = J.explain(conv, x, weight, platform="cpu")
     assert not {"lax", "winograd", "fft"} & set(plan[2:])
-    check_conv(x, weight, window, groups, None)
+    for last in (False, True):
+        check_conv(x, weight, window, groups, None, last)
 
 
 @pytest.mark.parametrize(
@@ -127,6 +134,33 @@ def test_long_average_gradient(kernel, stride):
     x, windows = random(1, 2, 1000), [reference.regular_windows(1000, kernel, stride, (5, 5))]
     y, pull_back = jax.vjp(lambda x: J.avg_pool1d(x, kernel, stride, 5), x)
     reference.assert_close(pull_back(y)[0], reference.avg_pool_grad(x, windows, y))
+
+
+@pytest.mark.parametrize("name", ["adaptive_max_pool1d", "adaptive_avg_pool1d"])
+def test_irregular_windows_in_runs_of_runs(name):
+    x, windows = np.round(9 * random(2, 3, 1000)), [reference.adaptive_windows(1000, 3)]
+    y, pull_back = jax.vjp(lambda x: getattr(J, name)(x, 3, lowering="gather"), x)
+    if "max" in name:
+        want, mask = reference.max_pool(x, windows)
+        np.testing.assert_equal(
+            (np.asarray(y), *jax.device_get(pull_back(y))),
+            (want, reference.max_pool_grad(x, mask, want)),
+        )
+    else:
+        reference.assert_close(y, reference.avg_pool(x, windows))
+
+
+def test_xla_does_not_fuse_across_unfused():
+    def fusions(wrap):
+        with targeting(Target("cpu")):
+            step = jax.jit(lambda x: wrap(jnp.tanh, x * x) * x).lower(random(64, 64))
+        return step.compile().as_text().split("\n}")
+
+    def together(body):
+        return "tanh(" in body and "multiply(" in body
+
+    assert any(map(together, fusions(lambda function, x: function(x))))
+    assert not any(map(together, fusions(unfused)))
 
 
 def test_explain_reports_each_op_and_platform(without_halide):

@@ -1,0 +1,132 @@
+"""Writes out the tables of offsets that the contraction kernel follows for a tiling."""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from jaxconv._geometry import ceil_div
+from jaxconv._halide.contraction import Steps, Tables
+from jaxconv._halide.loops import Kind, outer_sum
+from jaxconv._halide.tiling import Tiling
+
+
+def tabulate(tiling: Tiling) -> tuple[Tables, Steps]:
+    nest, (bands, blocks, parts) = tiling.nest, tiling.tasks
+    lane, a_term = nest.vectorised, nest.sweeps[-1].a_term
+    kinds = list(itertools.product(*(sweep.kinds for sweep in nest.sweeps)))
+    rows, runs = ([listed(tiling, kind) for kind in kinds] for listed in (_rows, _runs))
+
+    tiles = [_filled(each, ceil_div(len(each), tiling.rows), tiling.rows) for each in rows]
+    numbers = np.repeat(np.arange(len(kinds)), [len(each) for each in tiles])
+    tiles = np.concatenate(tiles)
+    order = np.argsort(tiles[:, 0, 1], kind="stable")  # Neighbours share their cache lines.
+    band_sizes, places = _shares(len(tiles), bands)
+
+    loops = [(np.arange(loop.size), loop) for loop in nest.panels]
+    loops += [(_starts(lane.size, tiling.width), lane)] if nest.lane else []
+    panels = outer_sum(np.outer(at, loop[1:]) for at, loop in loops)
+    block_sizes, columns = _shares(len(panels), blocks)
+
+    terms = outer_sum(sweep.b for sweep in nest.sweeps)
+    chunks = ceil_div(ceil_div(tiling.terms, tiling.chunk), parts)
+    chunked = _by_chunk(runs, a_term, tiling.chunk, parts * chunks)
+    chunked = chunked.reshape(-1, chunks, *chunked.shape[2:])
+    sliding = np.repeat([kind[-1].slides for kind in kinds], parts)
+    singles, slides = _in_blocks(chunked, sliding, a_term, tiling.block)
+
+    part, band, block = np.indices((parts, bands, blocks)).reshape(3, -1)
+    tables = Tables(
+        tasks=np.stack([band, block, part, band_sizes[band], block_sizes[block]], -1),
+        rows=tiles[order[places]],
+        kinds=numbers[order[places]][band] * parts + part[:, None],
+        panels=panels[columns],
+        terms=_filled(terms, parts, chunks, tiling.chunk),
+        runs=singles,
+        slides=slides,
+        counts=np.stack([(table[..., 2] > 0).sum(-1) for table in (singles, slides)], -1),
+    )
+    reaches = [
+        row[:, 0].max() + (run[:, 0] + (run[:, 2] - 1) * a_term).max()
+        for row, run in zip(rows, runs)
+        if len(run)
+    ]
+    _, out_last, bias_last = tiles.max((0, 1))
+    out_last += (parts - 1) * nest.cells
+    lasts = np.array([max(reaches, default=0), terms.max(), out_last, bias_last])
+    lasts += panels.max(0) + (tiling.width - 1) * np.array(lane[1:])
+    steps = Steps(a_term, lane.b, lane.out, nest.cells, *lasts.tolist())
+    return Tables(*(np.ascontiguousarray(table, np.int32) for table in tables)), steps
+
+
+def _starts(count: int, width: int) -> np.ndarray:
+    """Of the panels along the lanes. The last is moved back to end with the others."""
+    return np.minimum(np.arange(0, count, width), count - width)
+
+
+def _rows(tiling: Tiling, kinds: Sequence[Kind]) -> np.ndarray:
+    """[row, (a, out, bias)] of one kind."""
+    tables = []
+    for sweep, kind in zip(tiling.nest.sweeps, kinds):
+        at = _starts(kind.results, tiling.width if tiling.nest.runs_along(sweep) else 1)
+        steps = sweep.result.a, sweep.result.out, sweep.result.bias
+        tables.append(np.outer(at, steps) + np.array([kind.a, kind.out, 0]))
+    rows = outer_sum(tables)
+    # A tile should read few cache lines. One that slides has its neighbours already.
+    return rows if kinds[-1].slides else rows[np.argsort(rows[:, 0], kind="stable")]
+
+
+def _runs(tiling: Tiling, kinds: Sequence[Kind]) -> np.ndarray:
+    """[run, (a, first term, terms)] of one kind. Runs that follow each other become one."""
+    tables, later, last = [], tiling.terms, tiling.nest.sweeps[-1]
+    for sweep, kind in zip(tiling.nest.sweeps, kinds):
+        later //= len(sweep.b)
+        at = np.arange(min(kind.terms, 1) if sweep is last else kind.terms)
+        tables.append(np.stack([at * sweep.a_term, (kind.term + at) * later], -1))
+    runs, length = outer_sum(tables), kinds[-1].terms
+    follows = (np.diff(runs, axis=0) == [length * last.a_term, length]).all(1)
+    firsts = np.flatnonzero(np.append(True, ~follows)[: len(runs)])
+    return np.column_stack([runs[firsts], np.diff(firsts, append=len(runs)) * length])
+
+
+def _filled(table: np.ndarray, *shape: int) -> np.ndarray:
+    """Split the first axis, repeating the last entry to fill the shape."""
+    return table[np.minimum(np.arange(math.prod(shape)), len(table) - 1).reshape(shape)]
+
+
+def _shares(count: int, shares: int) -> tuple[np.ndarray, np.ndarray]:
+    """Nearly equal shares of `range(count)`: their sizes, and their members, filled out."""
+    edges = np.arange(shares + 1) * count // shares
+    members = edges[:-1, None] + np.arange(ceil_div(count, shares))
+    return np.diff(edges), np.minimum(members, edges[1:, None] - 1)
+
+
+def _by_chunk(runs: Sequence[np.ndarray], a_term: int, size: int, chunks: int) -> np.ndarray:
+    """[kind, chunk, run, (a, first term, terms)], with runs cut where chunks end."""
+    kind = np.repeat(np.arange(len(runs)), [len(each) for each in runs])
+    a, first, length = np.concatenate(runs).T
+    cuts = (first + length - 1) // size - first // size + 1
+    source = np.repeat(np.arange(len(cuts)), cuts)
+    a, first, stop, kind = a[source], first[source], (first + length)[source], kind[source]
+    chunk = first // size + _ranks(source)
+    start, stop = np.maximum(first, chunk * size), np.minimum(stop, (chunk + 1) * size)
+    place = _ranks(kind * chunks + chunk)
+    table = np.zeros((len(runs), chunks, place.max(initial=0) + 1, 3), np.int32)
+    table[kind, chunk, place] = np.stack(
+        [a + (start - first) * a_term, start % size, stop - start], -1
+    )
+    return table
+
+
+def _in_blocks(runs: np.ndarray, sliding: np.ndarray, a_term: int, block: int) -> list[np.ndarray]:
+    """What is left of the runs, and the whole blocks that sliding kinds take from their starts."""
+    blocks = runs[..., 2:] // max(block, 1) * sliding[:, None, None, None]
+    tables = runs + blocks * block * [a_term, 1, -1], np.concatenate([runs[..., :2], blocks], -1)
+    # Empty runs go last, where no loop reaches them.
+    return [np.take_along_axis(t, np.argsort(t[..., 2:] == 0, -2, "stable"), -2) for t in tables]
+
+
+def _ranks(keys: np.ndarray) -> np.ndarray:
+    """Each entry's place among those with its key, for sorted keys."""
+    return np.arange(len(keys)) - np.searchsorted(keys, keys)

@@ -1,0 +1,220 @@
+"""What is particular to the Halide kernels. The other suites force them like any lowering."""
+
+import concurrent.futures
+import functools
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import halide as hl
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxconv as J
+from jaxconv._geometry import Axis
+from jaxconv._halide import contraction, conv, machine, reduction, tuning
+from jaxconv._halide.tables import tabulate
+from jaxconv._ops.conv.op import Conv
+from tests import reference
+from tests.reference import assert_close, random
+from tests.unit.lowerings.test_conformance import channel_first, check_conv, draw_window, generated
+
+
+def run_plan(plan, op, source, other, shape):
+    """Run a plan on channel-first data, with each of the kernel's promises checked."""
+    tables, steps = tabulate(plan.tiling)
+    source = np.pad(source, [(0, 0), (0, 0), *plan.margins])
+    operands = [
+        (np.moveaxis(source, 1, -1) if plan.channel_last else source).ravel(),
+        other.ravel(),
+    ]
+    out = np.full((plan.tiling.tasks[2], *shape), np.nan, np.float32)
+    bias = np.zeros(max(op.channels, op.filters), np.float32)
+    kernel = checked(plan.tiling.variant)
+    kernel(*operands[:: -1 if plan.swapped else 1], bias, 0, 0, *tables, *steps, out.ravel())
+    return out.sum(0)
+
+
+@functools.cache
+def checked(variant):
+    out, arguments = contraction.pipeline(variant)
+    target = machine.TARGET.with_feature(hl.TargetFeature.CheckUnsafePromises)
+    return out.compile_to_callable(arguments, target)
+
+
+@pytest.mark.thorough
+@generated(2)
+def test_every_plan(rng):
+    """Tiny tiles, chunks and tasks bring small arrays to every path."""
+    sizes, window = draw_window(rng, rank := int(rng.integers(1, 4)))
+    batch, groups, channels, filters = rng.choice([1, 1, 2, 5], 4).tolist()
+    op = Conv(
+        batch=batch,
+        channels=groups * channels,
+        filters=groups * filters,
+        groups=groups,
+        axes=tuple(Axis(n, k, s, d, *pads) for n, k, s, pads, d in zip(sizes, *window)),
+        channel_last=rng.random() < 0.5,
+        dtype=np.dtype(np.float32),
+        precision=None,
+        weight_order=str(rng.choice(["FCK", "KCF", "KFC"])),
+    )
+    x, y = random(batch, op.channels, *sizes), random(batch, op.filters, *op.outs)
+    w = random(op.filters, channels, *window[0])
+    places = {"F": [0], "C": [1], "K": range(2, 2 + rank)}
+
+    def data(array):
+        return np.moveaxis(array, 1, op.channel_axis)
+
+    def weight(array):
+        return array.transpose([i for name in op.weight_order for i in places[name]])
+
+    roles = {
+        "conv": (x, weight(w), data(reference.conv(x, w, *window[1:], groups))),
+        "conv_transpose": (
+            y,
+            weight(w),
+            data(reference.conv_transpose(y, w, sizes, *window[1:], groups)),
+        ),
+        "conv_weight_grad": (x, data(y), weight(reference.conv_weight_grad(x, y, *window, groups))),
+    }
+    tiny = {"TILES": {machine.REGISTERS: [(2, 3)]}, "TASK": 100}
+    tiny |= {"SLIDING_ROWS": [3], "SLIDING_BLOCKS": [2], "TRANSPOSED_REUSE": 1}
+    tiny |= {"LEAST_CHUNK": 8, "CHUNK_BYTES": 256, "PANEL_BYTES": 600}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(machine, "VECTOR_BYTES", 8)
+        for name, value in tiny.items():
+            patch.setattr(tuning, name, value)
+        for role, (source, other, want) in roles.items():
+            for plan in conv.plans(op, role):
+                assert_close(run_plan(plan, op, source, other, want.shape), want)
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    ("name", "lanes", "registers"),
+    [
+        ("x86-64-linux-sse41-avx-avx2-fma-f16c", 8, 16),
+        ("x86-64-linux-sse41-avx-avx2-fma-f16c-avx512-avx512_skylake", 16, 32),
+        ("arm-64-osx", 4, 32),
+    ],
+)
+def test_kernels_compile_for_other_processors(name, lanes, registers, tmp_path):
+    def assembly(pipeline, variant):
+        out, arguments = pipeline(variant)
+        out.compile_to_assembly(
+            str(tmp_path / "k.s"), arguments, "k", hl.Target(f"{name}-no_runtime")
+        )
+        return (tmp_path / "k.s").read_text()
+
+    vectors, rows = tuning.TILES[registers][0]
+    dense = contraction.Variant(32, rows, vectors, lanes, 0, False, 1, False, False, 0, 0, True)
+    sliding = dense._replace(rows=8, vectors=1, a_lane=1, b_shared=True, block=5, stride=1)
+    for variant in (dense, dense._replace(scattered=True, chunked=True), sliding):
+        blocks = re.split(r"\n\.?LBB|\n(?:#|;) %bb", assembly(contraction.pipeline, variant))
+        products = max(len(re.findall("vfmadd|fmla", block)) for block in blocks)
+        # A whole tile's products lie in one loop body, with no branch among them.
+        assert products >= variant.rows * variant.vectors * max(variant.block, 1)
+    for role in ("sum_pool", "max_pool", "max_pool_winner", "max_pool_grad"):
+        assert "ret" in assembly(reduction.boxes, reduction.Variant(role, 32, 1, 4 * lanes))
+    assert "ret" in assembly(reduction.scatter, reduction.Variant("max_pool_grad", 32, 1))
+
+
+@pytest.mark.parametrize("lowering", ["halide", "matmul"])
+@pytest.mark.parametrize("activation", [None, jax.nn.relu, jax.nn.relu6])
+@pytest.mark.parametrize("name", ["conv2d", "conv2d_transpose"])
+def test_bias_and_activation_in_the_kernel(name, activation, lowering):
+    x, weight, bias = 3 * random(2, 16, 9, 8), random(16, 16, 3, 3), random(16)
+    x[0, 0, 0, 0], x[1, 0, 0, 0] = np.nan, np.inf
+    fused = functools.partial(getattr(J, name), stride=2, activation=activation, lowering=lowering)
+
+    def apart(x, weight, bias):
+        y = getattr(J, name)(x, weight, stride=2, lowering="lax") + bias[None, :, None, None]
+        return activation(y) if activation else y
+
+    def step(function, x):
+        y, pull_back = jax.vjp(function, x, weight, bias)
+        return y, *pull_back(jnp.ones_like(y))
+
+    np.testing.assert_allclose(fused(x, weight, bias), apart(x, weight, bias), atol=1e-4)
+    for got, want in zip(
+        *(jax.jit(step, static_argnums=0)(f, x[:, :, 1:]) for f in (fused, apart))
+    ):
+        assert_close(got, want)
+    assert_close(
+        J.accelerate(fused, lowering="lax")(x[:, :, 1:], weight, bias),
+        apart(x[:, :, 1:], weight, bias),
+    )
+
+
+@pytest.mark.parametrize("last", [False, True])
+def test_batch_in_pieces(last, pieces, monkeypatch):
+    monkeypatch.setattr(tuning, "PIECE_LISTED", 200)
+    window = [(3, 3), (1, 1), [(1, 1)] * 2, (1, 1)]
+    check_conv(random(5, 8, 9, 10), random(8, 8, 3, 3), window, 1, "halide", last)
+    assert [piece.batch for piece in pieces] == [2] * 3
+
+
+@pytest.mark.parametrize("channels", [7, 40, 72])
+def test_pools_of_whole_vectors(channels):
+    x = np.round(3 * random(2, channels, 19, 18))  # With ties.
+    x[0, -1, 3, 3], windows = np.nan, [reference.regular_windows(n, 9, 1, (4, 4)) for n in (19, 18)]
+    options = {"kernel_size": 9, "stride": 1, "padding": 4, "lowering": "halide"}
+    largest = channel_first(functools.partial(J.max_pool2d, **options, return_mask=True), 2, True)
+    values, mask = reference.max_pool(x, windows)
+    np.testing.assert_equal(jax.device_get(largest(x)), (values, mask))
+    y = random(*x.shape)
+    assert_close(jax.vjp(lambda x: largest(x)[0], x)[1](y)[0], reference.max_pool_grad(x, mask, y))
+    mean, back = jax.vjp(channel_first(functools.partial(J.avg_pool2d, **options), 2, True), y)
+    assert_close(mean, reference.avg_pool(y, windows))
+    assert_close(back(y)[0], reference.avg_pool_grad(y, windows, y))
+
+
+def test_threads():
+    x, weights = random(4, 32, 20, 20), random(8, 32, 32, 3, 3)
+    step = jax.jit(jax.grad(lambda w: (J.conv2d(x, w, lowering="halide") ** 2).sum()))
+    want = [np.asarray(step(w)) for w in weights]
+    with concurrent.futures.ThreadPoolExecutor(8) as pool:
+        got = list(pool.map(lambda w: np.asarray(step(w)), [*weights] * 5))
+    np.testing.assert_equal(got, want * 5)
+
+
+def test_many_shapes_share_a_few_kernels():
+    before = machine.compiled.cache_info().currsize
+    for n in range(20, 80):
+        step = jax.jit(functools.partial(J.conv1d, data_format="NLC", lowering="halide"))
+        step.lower(random(2, n, n // 2), random(n + 30, n // 2, 3))
+    assert machine.compiled.cache_info().currsize - before <= len(tuning.TILES[machine.REGISTERS])
+
+
+def test_forcing_it_where_it_cannot_run_raises():
+    step = jax.jit(functools.partial(J.conv1d, lowering="halide"))
+    with pytest.raises(ValueError, match="lowering must be plain XLA"):
+        jax.export.export(step)(random(1, 2, 8), random(2, 2, 3))
+
+
+SCRIPT = """
+import sys
+if sys.argv[2] == "absent":
+    sys.modules["halide"] = None
+import jax, jax.numpy as jnp, jaxconv
+jax.config.update("jax_compilation_cache_dir", sys.argv[1])
+jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+x, w = jnp.ones((8, 64, 28, 28)), jnp.ones((64, 64, 3, 3))
+step = jax.jit(lambda x: jaxconv.conv2d(x, w, padding=1))
+print(jaxconv.explain(step, x)[0].forward == "halide", int(step(x).sum((2, 3))[0, 0]))
+pending = [step(x) for _ in range(20)]
+"""
+
+
+@pytest.mark.thorough
+def test_persistent_cache_exit_with_work_pending_and_no_extra(tmp_path):
+    options = {"cwd": Path(__file__).parents[3], "env": os.environ | {"JAX_PLATFORMS": "cpu"}}
+    for extra in ("present", "present", "absent"):
+        command = [sys.executable, "-c", SCRIPT, tmp_path, extra]
+        printed = subprocess.check_output(command, text=True, timeout=120, **options)
+        assert printed.split() == [str(extra == "present"), str(64 * 82 * 82)]

@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 import jaxconv
 from jaxconv._halide import INSTALLED
 from jaxconv._ops.conv import pieces as conv_pieces
+from tests.catalog import FORCED_ENTRIES
 
 collect_ignore = ["docs/training.md"]  # It needs Flax; .ci/run names it.
 collect_ignore += [] if INSTALLED else ["jaxconv/_halide", "tests/unit/lowerings/test_halide.py"]
@@ -41,7 +42,13 @@ def pytest_configure(config):
 
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("--thorough"):
-        items[:] = [item for item in items if not item.get_closest_marker("thorough")]
+        items[:] = [item for item in items if not _is_thorough(item)]
+
+
+def _is_thorough(item):
+    """Marked so, or one that crosses a transform or a mesh with a forced lowering."""
+    name = getattr(item, "callspec", None) and item.callspec.params.get("name")
+    return item.get_closest_marker("thorough") or (isinstance(name, str) and name in FORCED_ENTRIES)
 
 
 @pytest.fixture(autouse=True)

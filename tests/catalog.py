@@ -72,11 +72,12 @@ FORCED = {
 assert {*FORCED["max"], *FORCED["lp"], *FORCED["adaptive"]} == {
     each.name for each in choose.FAMILIES[Pool]
 }
-ENTRIES = FAMILIES | {
+FORCED_ENTRIES = {
     f"{family}-{name}": FAMILIES[family].using(name)
     for family in FORCED
     for name in filter(installed, FORCED[family])
 }
+ENTRIES = FAMILIES | FORCED_ENTRIES
 # Halide's kernels take floats alone, and can be neither exported nor partitioned.
 PLAIN_XLA = [name for name in ENTRIES if not name.endswith("halide")]
 

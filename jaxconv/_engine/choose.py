@@ -24,11 +24,12 @@ FAMILIES: dict[type[Op], Sequence[Lowering[Any]]] = {
 
 def suitable(op: Op, role: str, plain: bool = False) -> dict[str, Lowering[Any]]:
     """The lowerings that can run a role of `op`, by name. If `plain`, only the portable ones."""
+    planned = op.replace(batch=op.samples)
     return {
         lowering.name: lowering
         for lowering in FAMILIES[type(op)]
         if role in lowering.roles and (lowering.portable or not plain)
-        if lowering.base or (op.static and lowering.suits(op, role))
+        if lowering.base or (op.static and lowering.suits(planned, role))
     }
 
 

@@ -26,7 +26,7 @@ def lowering(family: str, roles: Sequence[str]) -> Lowering[Any]:
         return op.replace(dtype=accumulator(op.dtype))
 
     def suits(op: Op, role: str) -> bool:
-        op, (takes, gives, *_) = widened(op).replace(batch=op.samples), op.roles[role]
+        op, (takes, gives, *_) = widened(op), op.roles[role]
         cells = [op.cells(slot) for slot in (*takes, gives)]
         if not INSTALLED or op.dtype not in (np.float32, np.float64) or max(cells) >= MOST_CELLS:
             return False

@@ -248,4 +248,4 @@ def run(op: Conv, role: str, source: jax.Array, other: jax.Array, *bias: jax.Arr
         )
         return result if parts == 1 else result.sum(0)
 
-    return in_pieces(op, _piece(op), role, one, source, other)
+    return in_pieces(op, _piece(op), role, one, source, other).reshape(op.shape(gives))

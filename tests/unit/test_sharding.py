@@ -44,6 +44,7 @@ def test_batch_sharded_step_gathers_nothing(name, kind):
     assert_all_close(gradients, expected(name, *entry.operands()))
 
 
+@pytest.mark.thorough
 @each_mesh
 @each_entry
 def test_spatially_sharded(name, kind):

@@ -47,7 +47,7 @@ def checked(variant):
 
 
 @pytest.mark.thorough
-@generated(2)
+@generated(4)
 def test_every_plan(rng):
     """Tiny tiles, chunks and tasks bring small arrays to every path."""
     sizes, window = draw_window(rng, rank := int(rng.integers(1, 4)))

@@ -68,7 +68,7 @@ def test_the_chooser_can_pick_only_local_lowerings():
 
 
 @pytest.mark.parametrize("lowering", CHOOSABLE)
-@generated(0.34)
+@generated(0.5)
 def test_convolutions(lowering, rng):
     check_locality(rng, *draw_conv(rng, lowering))
 
@@ -82,7 +82,7 @@ def test_large_convolutions(lowering, last, pieces):
 
 
 @pytest.mark.parametrize(("lowering", "regular"), POOL_LOWERINGS)
-@generated(0.25)
+@generated(0.34)
 def test_average_pools(lowering, regular, rng):
     function, sizes, windows = draw_pool(rng, "avg", regular, lowering)
     function = functools.partial(function, lowering=lowering)

@@ -57,7 +57,8 @@ def draw_window(rng, sizes):
     return kernel, {"stride": stride, "padding": padding}
 
 
-@generated(0.34)
+@pytest.mark.thorough
+@generated(0.7)
 def test_generated_convolutions(rng):
     rank = int(rng.integers(1, 4))
     batch, groups, channels, *sizes = draw_shape(rng, rank + 3, 2**23)
@@ -69,7 +70,8 @@ def test_generated_convolutions(rng):
     check_memory(conv, (batch, groups * channels, *sizes), weight)
 
 
-@generated(0.5)
+@pytest.mark.thorough
+@generated()
 def test_generated_pools_and_patches(rng):
     name = rng.choice(["max", "avg", "adaptive_max", "adaptive_avg", "fractional_max", "unfold"])
     rank = 2 if name == "unfold" else int(rng.integers(1 + (name == "fractional_max"), 4))

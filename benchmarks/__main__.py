@@ -78,7 +78,7 @@ def measure(workers, case, train, options):
         ms[worker.library]["last" if last else "first"] = float(np.median(taken))
         if case.in_pytorch or worker.library != "torch":
             pairs = zip(results[worker, last], ours)
-            error = max(np.linalg.norm(a - b) / np.linalg.norm(a) for a, b in pairs)
+            error = max(np.linalg.norm(a - b) / (np.linalg.norm(a) or 1) for a, b in pairs)
             distance[worker.library] = max(float(error), distance.get(worker.library, 0))
     mode = "train" if train else "forward"
     return {"family": case.family, "name": case.name, "mode": mode, "ms": ms, "distance": distance}

@@ -2,11 +2,13 @@
 
 For each case's training step: the compile time, the temporary memory over that of its inputs and
 outputs, and the error against PyTorch in float64. With --growth, how time and memory grow with ten
-times the batch or the length. With --eager, the overhead of calls outside `jit`.
+times the batch or the length. With --eager, the overhead of calls outside `jit`. With --compile, the
+seconds to compile in a new process, beside plain lax's.
 """
 
 import argparse
 import dataclasses
+import multiprocessing
 import statistics
 import time
 
@@ -20,13 +22,13 @@ from benchmarks.libraries import on_jax, on_torch
 from benchmarks.timing import sample
 
 
-def compile_step(case):
+def compile_step(case, lax=False):
     """The compiled step, its operands, and the seconds that tracing and compiling took."""
-    function, operands = on_jax.function_and_operands(case)
+    function, operands = on_jax.function_and_operands(case, lax)
     cotangent = cases.data(jax.eval_shape(function, *operands).shape, 9)
     operands.insert(0, jnp.asarray(cotangent, case.dtype))
     start = time.perf_counter()
-    step = jax.jit(on_jax.train_step(function)).lower(*operands).compile()
+    step = jax.jit(on_jax.train_step(function, case.fixed)).lower(*operands).compile()
     return step, operands, time.perf_counter() - start
 
 
@@ -65,6 +67,20 @@ def growth(case):
     return found
 
 
+def _seconds_to_compile(case, library):
+    if library == "no halide":
+        jaxconv._halide.INSTALLED = False
+    return compile_step(case, library == "lax")[2]
+
+
+def compilation(case):
+    found = {}
+    for library in ("lax", "jaxconv", "no halide"):
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            found[library] = pool.apply(_seconds_to_compile, (case, library))
+    return found
+
+
 def eager():
     x, key = jnp.asarray(cases.data((4, 6, 16), 0)), jax.random.key(0)
     layer, compat = jaxconv.nn.Conv1D(6, 8, 3, key=key), jaxconv.compat.nn
@@ -88,12 +104,13 @@ def main():
     cases.add_selection_options(parser)
     parser.add_argument("--growth", action="store_true")
     parser.add_argument("--eager", action="store_true")
+    parser.add_argument("--compile", action="store_true")
     options = parser.parse_args()
     if options.eager:
         return eager()
     rows = []
     for case in cases.selected(options):
-        rows.append((growth if options.growth else costs)(case))
+        rows.append((growth if options.growth else compilation if options.compile else costs)(case))
         print(f"{case.name:30}", *(f"{k} {v:<9.3g}" for k, v in rows[-1].items()), flush=True)
     for reduce in (statistics.median, max):
         print(

@@ -24,8 +24,8 @@ from jaxconv._ops.budget import affordable
 from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.conv.pieces import in_pieces
 from jaxconv._ops.finish import Finish
-from jaxconv._ops.fusion import moved
-from jaxconv._ops.windows import pad_axes
+from jaxconv._ops.fusion import moved, unfused
+from jaxconv._ops.windows import pad_axes, pairwise
 
 
 class Phase(NamedTuple):
@@ -239,13 +239,16 @@ def run(op: Conv, role: str, source: jax.Array, other: jax.Array, *bias: jax.Arr
         source = pad_axes(source, copy.spatial[0], plan.margins)
         result = machine.call(
             machine.compiled(contraction.pipeline, variant),
-            View(jax.ShapeDtypeStruct(shape if parts == 1 else (parts, *shape), op.dtype)),
+            View(
+                jax.ShapeDtypeStruct(shape if parts == 1 else (parts, math.prod(shape)), op.dtype)
+            ),
             *map(View, (other, source) if plan.swapped else (source, other)),
             View(bias[0]) if bias else np.zeros(steps.bias_last + 1, op.dtype),
             *map(float, finish),
             *tables,
             *steps,
         )
-        return result if parts == 1 else result.sum(0)
+        # XLA's reduction over so short an axis is twenty times slower than this.
+        return result if parts == 1 else unfused(lambda: pairwise(jax.lax.add, list(result)))
 
     return in_pieces(op, _piece(op), role, one, source, other).reshape(op.shape(gives))

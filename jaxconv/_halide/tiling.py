@@ -112,13 +112,17 @@ class Tiling:
         tile = products + starts * tuning.RUN + (tuning.TILE + sums) * (1 + chunks) + stores
         apart = abs(self.nest.sweeps[-1].a_term) * self.nest.itemsize
         if not lane.a:
-            tile += products * tuning.FAR_TERMS * min(apart / tuning.SET_BYTES, 1)
+            tile += products * tuning.FAR_TERMS * min(apart / tuning.FAR_BYTES, 1)
         elif self.nest.lane:  # Each row streams from a place of its own.
-            evicted = (
-                apart % tuning.SET_BYTES == 0
-                and self.width * self.nest.itemsize < tuning.LINE_BYTES
+            # Lines a power of two apart crowd into a few sets of the first-level cache.
+            lines = (
+                tuning.CACHE_WAYS
+                * tuning.WAY_BYTES
+                / max(math.gcd(apart, tuning.WAY_BYTES), tuning.LINE_BYTES)
             )
-            tile = tile * (1 + evicted) + self.rows * tuning.ROW
+            evicted = np.minimum(terms, self.chunk) + self.rows > lines
+            used = min(self.width * self.nest.itemsize, tuning.LINE_BYTES)
+            tile = tile * (1 + evicted * tuning.EVICTED / used) + self.rows * tuning.ROW
         return int(tiles.sum()), float(tiles @ tile)
 
     @property
@@ -149,7 +153,8 @@ class Tiling:
             return int(max(have, min(count, most)))
 
         chunks = ceil_div(self.terms, self.chunk)
-        parts = more(1, bands * blocks, chunks) if self.nest.divisible else 1
+        few = self.nest.divisible and 2 * bands * blocks <= wanted  # Parts must be added up.
+        parts = more(1, bands * blocks, chunks) if few else 1
         parts = ceil_div(chunks, ceil_div(chunks, parts))
         bands = more(
             bands, blocks * parts, min(tiles, tuning.PACKING_SHARE * cycles / self._packing)

@@ -17,7 +17,8 @@ CHUNK_BYTES = 8 * 2**10  # A chunk of one panel stays in the first-level cache.
 ADVISED_BYTES = 256 * 2**10  # A smaller result faults for less than asking for huge pages takes.
 
 LINE_BYTES = 64
-SET_BYTES = 1024  # Lines a multiple of this apart evict each other before their other half is read.
+FAR_BYTES = 1024  # Terms this far apart are past the reach of the prefetcher.
+WAY_BYTES = 4096  # Lines this far apart share a set of the first-level cache.
 CACHE_WAYS = 8  # The lines that one set of the first-level cache holds.
 LEAST_CHUNK = 128  # Terms, to repay adding a chunk's sums to the running ones.
 FEW_RESULTS = 16  # With no more for each channel, a depthwise sum waits on memory...
@@ -40,7 +41,8 @@ STRIDED = 1.5  # Reading or writing one cell that is not beside the last.
 TASK = 50_000  # Less work than this is not worth handing to another thread.
 
 FAR_TERMS = 0.08  # Products take this much longer when their terms lie far apart.
-TRANSPOSED_REUSE = 256  # Products for each cell, from which transposing it may pay.
+EVICTED = 40  # A tile that uses this many bytes of each evicted line takes twice as long.
+TRANSPOSED_REUSE = 32  # Products for each cell, from which transposing it may pay.
 TASKS_PER_THREAD = 4  # So that a thread which starts late holds nobody up.
 PACKING_SHARE = 0.04  # Of a task's time, before it is cut smaller for that reason.
 

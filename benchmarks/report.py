@@ -15,8 +15,8 @@ def best(row, *libraries, layout=None):
 
 
 def speedup(row, peer=None, ours="jaxconv", layout=None):
-    """Over one peer, or over the fastest, at its better layout."""
-    theirs = best(row, *([peer] if peer else row["ms"].keys() - set(OURS)))
+    """Over one library, or over the fastest peer, at its better layout. Plain lax is no peer."""
+    theirs = best(row, *([peer] if peer else row["ms"].keys() - {*OURS, "lax"}))
     mine = best(row, ours, layout=layout)
     return theirs and mine and theirs / mine
 

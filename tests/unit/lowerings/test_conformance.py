@@ -117,6 +117,13 @@ def test_convolutions(lowering, rng):
     check_conv(*draw_conv(rng, lowering))
 
 
+@pytest.mark.parametrize("last", [False, True])
+@pytest.mark.parametrize("lowering", ["lax", "nhwc"])
+def test_padding_that_the_transpose_must_crop(lowering, last):
+    window = [(3, 1), (1, 1), [(3, 1), (1, 3)], (1, 1)]
+    check_conv(random(2, 3, 7, 2), random(3, 3, 3, 1), window, 1, lowering, last)
+
+
 @pytest.mark.parametrize("lowering", ["matmul", "winograd", "fft"])
 @generated()
 def test_convolutions_in_pieces(lowering, pieces, rng):

@@ -13,7 +13,7 @@ from jaxconv._ops.fusion import unfused
 from jaxconv._ops.target import Target, targeting
 from tests import reference
 from tests.reference import random
-from tests.unit.lowerings.test_conformance import check_conv
+from tests.unit.lowerings.test_conformance import channel_first, check_conv
 
 pytestmark = pytest.mark.usefixtures("optimised")
 
@@ -99,6 +99,13 @@ def test_weight_gradient_stays_accurate_over_many_cells():
     got = jax.grad(lambda w: (J.conv2d(x, w, padding=1, groups=2) * x).sum())(weight)
     want = reference.conv_weight_grad(x, x, (3, 3), (1, 1), [(1, 1)] * 2, (1, 1), 2)
     reference.assert_close(got, want)
+
+
+@pytest.mark.parametrize("last", [False, True])
+@pytest.mark.parametrize("outs", [1, 2, 3])
+def test_averages_stay_accurate_over_many_cells(outs, last):
+    pool = channel_first(functools.partial(J.adaptive_avg_pool2d, output_size=outs), 2, last)
+    np.testing.assert_allclose(pool(jnp.full((1, 8, 1024, 1000), 0.1)), 0.1, rtol=2e-5)
 
 
 def test_max_pool_in_pieces_of_the_batch():

@@ -2,8 +2,8 @@
 
 For each case's training step: the compile time, the temporary memory over that of its inputs and
 outputs, and the error against PyTorch in float64. With --growth, how time and memory grow with ten
-times the batch or the length. With --eager, the overhead of calls outside `jit`. With --compile, the
-seconds to compile in a new process, beside plain lax's.
+times the batch or the length. With --eager, the overhead of calls outside `jit`. With --compile,
+the seconds to compile in a new process, beside plain lax's.
 """
 
 import argparse

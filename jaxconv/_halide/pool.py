@@ -53,12 +53,10 @@ def _costs(op: Pool, role: str) -> dict[Callable[..., jax.Array], float]:
     """Of each way that can run the role."""
     found, results, backward = {}, op.cells(op.roles[role].gives), _gathers_windows(role)
     fixed = (op.cells("input") + op.cells("output")) * tuning.STREAMED + tuning.CALL
-    undilated = all(op.step(i) == 1 for i in range(len(op.axes)))
-    few = undilated and max(op.overlaps) <= xla.UNROLLED_TAPS
     lengths, taps = (op.sizes, op.overlaps) if backward else (op.outs, op.kernel)
     listed = 2 * (math.prod([*lengths[:-1], *taps[:-1]]) + lengths[-1] * taps[-1])
     accurate = "max" in role or math.prod(taps) <= tuning.LONGEST_SUM
-    if op.shared and (few or not backward) and accurate and affordable(op, listed):
+    if op.shared and (op.few_overlaps or not backward) and accurate and affordable(op, listed):
         per_tap = tuning.COMPARED if "max" in role else tuning.POOLED
         per_tap += tuning.POOLED_STEP / _width(op)
         found[_boxes] = (_reads(op) + results) * per_tap + listed * xla.SCALAR + fixed

@@ -18,6 +18,7 @@ def test_convolutions(first):
         check_convolution(seed)
 
 
-def test_pools():
-    for seed in range(60):
+@pytest.mark.parametrize("first", [0, 40])
+def test_pools(first):
+    for seed in range(first, first + 40):
         check_pool(seed)

@@ -169,6 +169,7 @@ def test_a_mask_that_would_overflow_raises(name):
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.thorough
 def test_unbatched_channel_last_input(name):
     function = FUNCTIONS[name]
     good = good_arguments(function)

@@ -31,6 +31,7 @@ def test_algorithms_for_matrix_products_are_ignored_as_in_lax(name, algorithm):
 
 
 @pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.thorough
 def test_export_of_a_symbolic_number_of_mapped_operands(name):
     entry = FAMILIES[name]
     *fixed, mapped = entry.operands()[:2]  # The weight, where there is one.

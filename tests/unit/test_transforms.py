@@ -105,6 +105,7 @@ def test_checkpoint_inside_scan(name):
 
 
 @each_entry
+@pytest.mark.thorough
 def test_disable_jit(name):
     operands = ENTRIES[name].operands()
     with jax.disable_jit():
@@ -157,6 +158,7 @@ def test_nested_vmap_of_unbatched_input(name):
         lambda x, key, **k: J.compat.nn.functional.fractional_max_pool2d(x, 2, 5, key=key, **k),
     ],
 )
+@pytest.mark.thorough
 def test_vmap_gives_each_sample_its_own_windows(pool, lowering):
     x, keys = random(3, 2, 2, 9, 8), jax.random.split(jax.random.key(0), 3)
     step = jax.jit(jax.value_and_grad(lambda x, key: (pool(x, key, lowering=lowering) ** 3).sum()))

@@ -42,6 +42,12 @@ class Pool(Op):
         """Whether regular windows reach past the input."""
         return self.regular and any(axis.before or axis.overhang > 0 for axis in self.axes)
 
+    @property
+    def few_overlaps(self) -> bool:
+        """Whether `covering` applies to every axis, and gives a short list."""
+        undilated = all(self.step(i) == 1 for i in range(len(self.axes)))
+        return undilated and max(self.overlaps) <= tuning.UNROLLED_TAPS
+
     def given(self, operands: Sequence[Any]) -> "Pool":
         bounds = operands[-len(self.axes) :] if not self.regular else ()
         return self.replace(shared=all(table.shape[:2] == (1, 1) for table in bounds))

@@ -114,6 +114,15 @@ def test_pools(seed):
     check_pool(seed)
 
 
+@pytest.mark.parametrize("lowering", [None, "slices", "stack", "gather", "halide"])
+def test_gradient_of_a_dilated_sum(lowering):
+    def total(x):
+        return lax.reduce_window(x, 0.0, lax.add, (3,), (3,), "VALID", None, (2,)).sum()
+
+    gradient = jax.grad(J.accelerate(total, lowering=lowering))(jnp.ones(9))
+    assert gradient.tolist() == [1, 0, 1, 1, 1, 1, 0, 1, 0]
+
+
 def test_integer_minimum():
     x = jnp.array([[127, -128, 3, 5]], jnp.int8)
 

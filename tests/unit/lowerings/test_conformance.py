@@ -126,6 +126,7 @@ def test_padding_that_the_transpose_must_crop(lowering, last):
 
 @pytest.mark.parametrize("lowering", ["matmul", "winograd", "fft"])
 @generated()
+@pytest.mark.thorough
 def test_convolutions_in_pieces(lowering, pieces, rng):
     x, weight, *rest = draw_conv(rng, lowering)
     pieces.clear()

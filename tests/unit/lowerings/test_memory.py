@@ -39,6 +39,7 @@ def check_memory(function, *shapes):
     ],
     ids=str,
 )
+@pytest.mark.thorough
 def test_convolutions(shapes, options):
     check_memory(functools.partial(getattr(J, f"conv{len(shapes[0]) - 2}d"), **options), *shapes)
 

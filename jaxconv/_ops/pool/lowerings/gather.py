@@ -22,7 +22,7 @@ from jaxconv._ops.windows import pairwise
 
 def _suits(op: Pool, role: str) -> bool:
     if role == "sum_pool_grad":  # It unrolls a cell's windows, but not a window's taps.
-        return max(op.overlaps) <= tuning.UNROLLED_TAPS
+        return op.few_overlaps
     if role == "max_pool_grad":  # Planes with windows of their own leave nothing to vectorise.
         few = math.prod(op.overlaps) <= tuning.FUSED_OVERLAPS
         return not op.regular and op.shared and few and math.prod(op.outs) < 2**31

@@ -18,7 +18,7 @@ from jax.sharding import AbstractMesh, PartitionSpec
 from jaxconv._engine.choose import check_forced
 from jaxconv._engine.inline import inline
 from jaxconv._engine.run import run
-from jaxconv._ops.finish import Finish, apart
+from jaxconv._ops.finish import apart
 from jaxconv._ops.op import Op
 from jaxconv._ops.target import Target, targeting
 
@@ -83,14 +83,14 @@ def _jvp(primals: Sequence[Any], tangents: Sequence[Any], *, op: Op, role: str) 
         if not isinstance(tangent, ad.Zero)
     ]
     tangent = functools.reduce(jnp.add, terms)
-    if op.finish and op.finish != Finish():
+    if op.finish and op.clips:
         tangent = jnp.where(op.finish.passes(result), tangent, 0)
     return result, tangent
 
 
 def _transpose(cotangent: Any, *operands: Any, op: Op, role: str) -> list[Any]:
     takes, gives, linear, _ = op.roles[role]
-    if not linear or op.finish not in (None, Finish()):
+    if not linear or op.clips:
         raise TypeError("A maximum is not linear, so it has no transpose; use jax.vjp.")
     known = dict(zip(takes, operands)) | {gives: cotangent}
     bounds = () if op.finish else operands[len(takes) :]

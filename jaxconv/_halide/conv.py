@@ -231,7 +231,7 @@ def run(op: Conv, role: str, source: jax.Array, other: jax.Array, *bias: jax.Arr
     assert plan
     (tables, steps), parts = tabulate(plan.tiling), plan.tiling.tasks[2]
     finish = op.finish or Finish()
-    variant = plan.tiling.variant._replace(clips=finish != Finish())
+    variant = plan.tiling.variant._replace(clips=op.clips)
 
     def one(piece: Conv, source: jax.Array, other: jax.Array) -> jax.Array:
         copy, shape = piece.replace(channel_last=plan.channel_last), piece.shape(gives)

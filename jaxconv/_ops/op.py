@@ -58,6 +58,11 @@ class Op:
         return dataclasses.replace(self, **changes)
 
     @property
+    def clips(self) -> bool:
+        """Whether its finish has an activation, and so is not linear."""
+        return self.finish not in (None, Finish())
+
+    @property
     def spatial(self) -> range:
         """The positions of the spatial axes in the input and output."""
         first = 1 if self.channel_last else 2

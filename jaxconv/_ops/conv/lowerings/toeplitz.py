@@ -28,7 +28,7 @@ def _blocks(axis: Axis) -> list[tuple[slice, np.ndarray]]:
 
     starts = range(-axis.before, axis.out * axis.stride - axis.before, axis.stride)
     return [
-        (cells, np.subtract.outer(np.arange(axis.size)[cells], list(members)))
+        (cells, np.subtract.outer(np.arange(cells.start, cells.stop), list(members)))
         for cells, members in itertools.groupby(starts, held)
     ]
 

@@ -8,6 +8,7 @@ nav:
       - API: api.md
       - Porting: porting.md
       - Training: training.md
+      - GPUs and TPUs: accelerators.md
       - Transforms: transforms.md
       - Streaming: streaming.md
       - Performance: performance.md

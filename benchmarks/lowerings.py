@@ -6,6 +6,7 @@ the chooser's pick, whose time over the best one's comes first.
 
 import argparse
 import functools
+import math
 import statistics
 
 import jax
@@ -57,9 +58,10 @@ def main():
         print(case.name, case.input, case.weight or "")
         for op, role, operands in steps(case):
             with targeting(target):
-                pick, found = choose(op, role, target).name, suitable(op, role)
+                pick, found = choose(op, role, target).name, suitable(op, role, not target.cpu)
                 costs = {name: x.cost(op, role) / 1e6 for name, x in found.items() if x.cost}
-            names = [name for name in costs if costs[name] <= options.within * costs[pick]]
+            most = options.within * costs[pick] if target.cpu else math.inf  # They are a CPU's.
+            names = [name for name in costs if name == pick or costs[name] < most]
             ops = [op.replace(lowering=name) for name in names]
             times = dict(zip(names, compare(ops, role, operands)))
             regrets.append(times[pick] / min(times.values()))

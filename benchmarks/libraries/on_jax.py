@@ -30,6 +30,12 @@ def _namespace(channel_last, lax):
     return F
 
 
+def layer(case):
+    spatial = ["L", "HW", "DHW"][case.rank - 1]
+    data_format = f"N{spatial}C" if case.channel_last else f"NC{spatial}"
+    return functools.partial(getattr(jaxconv, case.op), **case.args, data_format=data_format)
+
+
 def function_and_operands(case, lax=False):
     jax.config.update("jax_enable_x64", case.dtype == "float64")
     x, *rest = (jnp.asarray(x, case.dtype) for x in case.operands())
@@ -37,14 +43,8 @@ def function_and_operands(case, lax=False):
     if case.family == "network":
         F, cast = _namespace(case.channel_last, lax), lambda a: a.astype(jnp.dtype(case.dtype))
         function, rest = networks.build(case, F, cast, lambda f: jax.eval_shape(f, x))
-    elif lax:
-        function = plain_lax.function(case)
     else:
-        spatial = ["L", "HW", "DHW"][case.rank - 1]
-        data_format = f"N{spatial}C" if case.channel_last else f"NC{spatial}"
-        function = functools.partial(
-            getattr(jaxconv, case.op), **case.args, data_format=data_format
-        )
+        function = plain_lax.function(case) if lax else layer(case)
     return function, [x, *map(jnp.asarray, rest)]
 
 

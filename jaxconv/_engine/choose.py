@@ -1,5 +1,6 @@
 """The one rule that picks a lowering, for every family of ops."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -33,7 +34,7 @@ def suitable(op: Op, role: str, plain: bool = False) -> dict[str, Lowering[Any]]
     }
 
 
-def choose(op: Op, role: str, target: Target) -> Lowering[Any]:
+def choose(op: Op, role: str, target: Target, preferences: bool = True) -> Lowering[Any]:
     """The lowering that the op names, if it suits the role; otherwise the best one there."""
     runnable = suitable(op, role, plain=target.portable or not target.cpu)
     if op.lowering in runnable:
@@ -45,12 +46,15 @@ def choose(op: Op, role: str, target: Target) -> Lowering[Any]:
     planned = op.replace(batch=op.samples)
     weighed = op.static and op.cells("input") != 0 and op.cells("output") != 0
 
-    def rank(lowering: Lowering[Any]) -> tuple[bool, bool, float]:
+    def rank(lowering: Lowering[Any]) -> tuple[bool, bool, bool, float]:
         gathers = target.partitioned and not lowering.partitions(op, role)
         cost = lowering.cost(planned, role) if lowering.cost and weighed else 0
         if weighed and op.finish and not lowering.finishes:
             cost += planned.cells(op.roles[role].gives) * tuning.COPY
-        return gathers, not (target.cpu or lowering.base), cost
+        if target.cpu:
+            return gathers, False, False, cost
+        preferred = preferences and cost < math.inf and lowering.preferred(planned, role, target)
+        return gathers, not preferred, not lowering.base, cost
 
     return min((lowering for lowering in runnable.values() if lowering.cost), key=rank)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax
+from jax.extend.backend import backends
 from jax.extend.core import Jaxpr, jaxprs_in_params
 
 from jaxconv._arguments import option
@@ -40,15 +41,17 @@ def explain(
         function: A jaxconv function or layer, anything that calls them, such as a network, or a
             function from `jaxconv.accelerate`.
         args, kwargs: Its arguments. A `jax.ShapeDtypeStruct` may stand for any array.
-        platform: "cpu", "gpu", "cuda", "rocm" or "tpu"; by default JAX's default backend. The
-            answer is for one device.
+        platform: "cpu", "gpu", "cuda", "rocm", "oneapi", "tpu" or an installed plugin's; by default
+            JAX's default backend. The answer is for one device.
 
     >>> x, weight = jnp.ones((8, 32, 56, 56)), jnp.ones((32, 1, 3, 3))
     >>> jaxconv.explain(jaxconv.conv2d, x, weight, groups=32, platform="gpu")
     [Plan(op='conv', input=(8, 32, 56, 56), forward='lax', input_grad='lax', weight_grad='lax')]
     """
     try:
-        platforms = ("cpu", "gpu", "cuda", "rocm", "tpu")
+        platforms = tuple(
+            dict.fromkeys(["cpu", "gpu", "cuda", "rocm", "oneapi", "tpu", *backends()])
+        )
         target = Target(option("platform", platform or jax.default_backend(), platforms))
     except BadValueError as error:
         error.caller = "jaxconv.explain"
@@ -71,7 +74,7 @@ def _plans(jaxpr: Jaxpr, target: Target) -> Iterator[Plan]:
                 yield _plan(params["op"], params["role"], target)
         elif equation.primitive is stand_in_p:
             if reading := params["call"].read([x.aval for x in equation.invars]):
-                yield _plan(reading.op, reading.role, target)
+                yield _plan(reading.op, reading.role, target, preferences=False)
         elif role := inlined_role(equation):
             if role != "max_pool_winner":
                 first: Any = equation.invars[0].aval
@@ -81,10 +84,10 @@ def _plans(jaxpr: Jaxpr, target: Target) -> Iterator[Plan]:
                 yield from _plans(inner, target)
 
 
-def _plan(op: Op, role: str, target: Target) -> Plan:
-    first, *others = (slot for slot in op.roles[role].takes if slot != "winner")
+def _plan(op: Op, role: str, target: Target, preferences: bool = True) -> Plan:
+    first, *others = (slot for slot in op.roles[role].takes if slot not in ("winner", "primal"))
     forward, by_first, *by_others = (
-        choose(op, each, target).name
+        choose(op, each, target, preferences).name
         for each in (role, *(op.gradient(role, slot) for slot in (first, *others)))
     )
     return Plan(role, op.shape(first), forward, by_first, by_others[0] if others else None)

@@ -63,4 +63,4 @@ def _max_pool_jvp(op: Pool, primals: Sequence[Any], tangents: Sequence[Any]) -> 
     if not jnp.issubdtype(op.dtype, jnp.floating):
         return y, jax.custom_derivatives.zero_from_primal(y)
     winner = _run(op, "max_pool_winner", *jax.lax.stop_gradient((x, y)), *bounds)
-    return y, _run(op, "max_pool_jvp", tangents[0], winner, *bounds)
+    return y, _run(op, "max_pool_jvp", tangents[0], winner, jax.lax.stop_gradient(x), *bounds)

@@ -70,10 +70,13 @@ def _jvp(primals: Sequence[Any], tangents: Sequence[Any], *, op: Op, role: str) 
     if role == "max_pool_winner":
         return result, ad.Zero(jax.typeof(result).to_tangent_aval())
     if role == "max_pool":
-        winner = _bind(
-            op, "max_pool_winner", *jax.lax.stop_gradient((primals[0], result)), *primals[1:]
-        )
-        return result, _bind(op, "max_pool_jvp", tangents[0], winner, *primals[1:])
+        (x, y), bounds = jax.lax.stop_gradient((primals[0], result)), primals[1:]
+        winner = _bind(op, "max_pool_winner", x, y, *bounds)
+        return result, _bind(op, "max_pool_jvp", tangents[0], winner, x, *bounds)
+    if "winner" in op.roles[role].takes:  # The other operands only say where the first one goes.
+        if isinstance(tangents[0], ad.Zero):
+            return result, ad.Zero(jax.typeof(result).to_tangent_aval())
+        tangents = tangents[:1]
     linear, own = op.replace(finish=None), primals[:-1] if op.finish else primals
     terms = [
         _bind(linear, role, *own[:i], tangent, *own[i + 1 :])
@@ -156,8 +159,14 @@ def lower_for(target: Target, function: Callable[..., Any], context: Any, *opera
         return mlir.lower_fun(function, multiple_results=False)(bare, *operands)
 
 
+def register_lowering(primitive: Primitive, lower: Callable[..., Any]) -> None:
+    """Tell `lower` its platform. Every accelerator but a TPU is taken to be a GPU."""
+    mlir.register_lowering(primitive, functools.partial(lower, "gpu"))
+    for platform in ("cpu", "tpu"):
+        mlir.register_lowering(primitive, functools.partial(lower, platform), platform=platform)
+
+
 ad.primitive_jvps[window_p] = _jvp
 ad.primitive_transposes[window_p] = _transpose
 batching.fancy_primitive_batchers[window_p] = _batch
-mlir.register_lowering(window_p, functools.partial(_lower, "accelerator"))
-mlir.register_lowering(window_p, functools.partial(_lower, "cpu"), platform="cpu")
+register_lowering(window_p, _lower)

@@ -1,6 +1,7 @@
 """Runs a role with the chosen lowering, and makes up for the traits that the lowering lacks."""
 
 import functools
+import itertools
 from typing import Any
 
 import jax
@@ -20,6 +21,9 @@ def run(op: Op, role: str, *operands: jax.Array) -> jax.Array:
         return apart(run, op, role, *operands)
     if 0 in op.shape(slot) or any(0 in operand.shape for operand in operands):
         return jnp.zeros(op.shape(slot), op.slot_dtype(slot))
+    if not lowering.reads_primal:
+        slots = itertools.zip_longest(op.roles[role].takes, operands)
+        operands = tuple(x for name, x in slots if name != "primal")
     chosen = functools.partial(_run_with, lowering, op, role)
     if lowering.local:
         return chosen(*operands)

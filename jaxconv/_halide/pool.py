@@ -80,7 +80,7 @@ def cost(op: Pool, role: str) -> float:
 
 
 def run(op: Pool, role: str, *operands: jax.Array) -> jax.Array:
-    costs, count = _costs(op, role), len(op.roles[role].takes)
+    costs, count = _costs(op, role), len(operands) - (not op.regular) * len(op.axes)
     sizes = 8 * op.dtype.itemsize, op.slot_dtype("winner").itemsize
     variant = reduction.Variant(role, *sizes, _width(op))
     return min(costs, key=costs.__getitem__)(op, variant, operands[:count], operands[count:])

@@ -76,8 +76,8 @@ def read_tangent(types: Sequence[Any], result: Any, params: Params, _: None) -> 
     op, fitted = found
 
     def compute(run: Run, tangent: jax.Array, x: jax.Array) -> jax.Array:
-        winner = _winner(run, _enter(op, fitted, x), params)
-        return run("max_pool_jvp", _enter(op, fitted, tangent), winner).reshape(result.shape)
+        routes = _winner_and_primal(run, _enter(op, fitted, x), params)
+        return run("max_pool_jvp", _enter(op, fitted, tangent), *routes).reshape(result.shape)
 
     return Reading(op, "max_pool_jvp", compute)
 
@@ -90,16 +90,16 @@ def read_gradient(types: Sequence[Any], result: Any, params: Params, _: None) ->
     op, fitted = found
 
     def compute(run: Run, y: jax.Array, x: jax.Array) -> jax.Array:
-        winner = _winner(run, _enter(op, fitted, x), params)
-        gradient = run("max_pool_grad", y.reshape(op.shape("output")), winner)
+        routes = _winner_and_primal(run, _enter(op, fitted, x), params)
+        gradient = run("max_pool_grad", y.reshape(op.shape("output")), *routes)
         return fitted.restore(op, gradient).reshape(result.shape)
 
     return Reading(op, "max_pool_grad", compute)
 
 
-def _winner(run: Run, x: jax.Array, params: Params) -> jax.Array:
+def _winner_and_primal(run: Run, x: jax.Array, params: Params) -> tuple[jax.Array, jax.Array]:
     x = _ordering(params["select_prim"] is jax.lax.le_p)(x)
-    return run("max_pool_winner", x, run("max_pool", x))
+    return run("max_pool_winner", x, run("max_pool", x)), x
 
 
 def _ordering(smallest: bool) -> Callable[[jax.Array], jax.Array]:

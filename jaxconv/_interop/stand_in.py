@@ -12,10 +12,12 @@ from jax.extend.core import Primitive, primitives
 from jax.interpreters import mlir
 
 from jaxconv._engine.choose import choose
-from jaxconv._engine.primitive import lower_for, target_of
+from jaxconv._engine.primitive import lower_for, register_lowering, target_of
 from jaxconv._engine.run import run
 from jaxconv._interop import convolutions, pools
 from jaxconv._interop.reading import Reading
+from jaxconv._ops.op import Op
+from jaxconv._ops.target import Target
 
 READERS: dict[Primitive, Callable[..., Reading | None]] = {
     primitives.conv_general_dilated_p: convolutions.read,
@@ -78,16 +80,22 @@ def _run_eagerly(*operands: jax.Array, call: Call) -> jax.Array:
         return _compiled(*operands, call=call)
 
 
+def _replaces(op: Op, role: str, target: Target) -> bool:
+    """Whether jaxconv's op is known to be better than the call of lax that was read as it."""
+    if target.cpu and role.startswith("max_pool"):  # XLA's own maxima can drop NaN.
+        return True
+    # The forms that accelerators prefer are untimed, so a user's own call gives way to none.
+    return not choose(op, role, target, preferences=False).base
+
+
 def _lower(platform: str, context: Any, *operands: Any, call: Call) -> Any:
     target = target_of(platform, context)
     if reading := call.read(context.avals_in):
         op = reading.op.replace(partitioned=target.partitioned)
-        drops_nan = target.cpu and reading.role.startswith("max_pool")  # XLA's own maxima can.
-        if drops_nan or not choose(op, reading.role, target).base:
+        if _replaces(op, reading.role, target):
             function = functools.partial(reading.compute, functools.partial(run, op))
             return lower_for(target, function, context, *operands)
     return mlir.lower_fun(call.original, multiple_results=False)(context, *operands)
 
 
-mlir.register_lowering(stand_in_p, functools.partial(_lower, "accelerator"))
-mlir.register_lowering(stand_in_p, functools.partial(_lower, "cpu"), platform="cpu")
+register_lowering(stand_in_p, _lower)

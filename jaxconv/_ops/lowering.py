@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 import jax
 
 from jaxconv._ops.op import Op
+from jaxconv._ops.target import Target
 
 Family = TypeVar("Family", bound=Op)
 
@@ -30,7 +31,8 @@ class Lowering(Generic[Family]):
         suits: Whether it can run the role, at a sane cost in memory and compilation.
         cost: Its nanoseconds on a CPU, roughly. With None it runs only for callers who name it.
         base: Whether it is the family's plain form. That takes symbolic sizes, and accelerators
-            get it wherever they can.
+            get it unless another is preferred.
+        preferred: Whether an accelerator, the third argument, should take it over the base form.
         local: Whether each result depends on its own window alone. If not, the engine turns to
             one that is whenever an operand is not finite.
         portable: Whether it is plain XLA, which can be exported, and run on any platform.
@@ -39,6 +41,7 @@ class Lowering(Generic[Family]):
             which shares its temporaries' memory with the other steps.
         sums_half: Whether it takes half precision as it is, and still sums in float32.
         finishes: Whether it applies an op's `finish` itself. If so, it is also given the bias.
+        reads_primal: Whether it is given a role's "primal" operand, which most have no use for.
     """
 
     name: str
@@ -46,12 +49,14 @@ class Lowering(Generic[Family]):
     suits: Callable[[Family, str], bool] = always
     cost: Callable[[Family, str], float] | None
     base: bool = False
+    preferred: Callable[[Family, str, Target], bool] = never
     local: bool = True
     portable: bool = True
     partitions: Callable[[Family, str], bool] = always
     fuses: Callable[[Family, str], bool] = never
     sums_half: Callable[[Family, str], bool] = never
     finishes: bool = False
+    reads_primal: bool = False
 
     @property
     def roles(self) -> dict[str, Callable[..., jax.Array]]:

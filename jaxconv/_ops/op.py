@@ -15,7 +15,7 @@ from jaxconv._ops.finish import Finish
 
 
 class Role(NamedTuple):
-    """One map between an op's arrays, which go by slot: "input", "weight", "output", "winner".
+    """One map between an op's arrays, which go by slot, such as "input", "weight" and "output".
 
     A lowering implements a role as a function of the same name, `role(op, *operands)`.
     """

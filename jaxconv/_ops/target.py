@@ -16,6 +16,10 @@ class Target(NamedTuple):
         return self.platform == "cpu"
 
     @property
+    def tpu(self) -> bool:
+        return self.platform == "tpu"
+
+    @property
     def portable(self) -> bool:
         """Whether the program may hold only plain XLA: no callbacks or layout constraints."""
         return self.exported or self.partitioned

@@ -32,6 +32,7 @@ UNROLLED_TAPS = 64  # Each unrolled tap costs about 3 ms of compilation.
 SHIFTED_TERMS = 128  # The same, for a depthwise convolution, whose other forms are far slower.
 SHIFTED_CHANNEL_LAST = 3  # Its slowdown when the weights change from lane to lane.
 UNROLLED_PRODUCTS = 25  # Each unrolled matrix product costs about 15 ms of compilation.
+UNROLLED_GROUPS = 64  # ResNeXt has at most this many. Each is a call of its own.
 MASKED_TAPS = 9  # Up to here, masking each tap's edge beats a padded copy. Then nothing vectorises.
 FUSED_PHASES = 8  # XLA fuses a stack of at most this many arrays.
 FUSED_OVERLAPS = 27  # Windows over one cell that one loop can add. More go an axis at a time.

@@ -5,12 +5,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxconv._geometry import Axis, ceil_div
+from jaxconv._ops import target
 from jaxconv._ops.fusion import moved, unfused
 from jaxconv._ops.op import merge_axes
-from jaxconv._ops.tuning import MASKED_TAPS
+from jaxconv._ops.tuning import MASKED_TAPS, UNROLLED_TAPS
 
 
 def transposed(linear: Callable[[Any], Any], shape: Sequence[int], y: jax.Array) -> jax.Array:
@@ -66,15 +68,18 @@ def taps(
 
 def patches(x: jax.Array, first: int, axes: Sequence[Axis], position: int) -> jax.Array:
     """All taps in one array, along a new axis at `position`, outside the spatial ones."""
-    rank = len(axes)
+    rank, abutting = len(axes), all(axis.abutting for axis in axes)
+    few = math.prod(axis.kernel for axis in axes) <= UNROLLED_TAPS
+    if few and not abutting and not target.current().cpu:
+        return jnp.stack(taps(x, first, axes), position)
     x = pad_axes(x, first, [(axis.before, axis.overhang) for axis in axes])
-    if all(axis.abutting for axis in axes):
+    if abutting:
         split = [n for axis in axes for n in (axis.out, axis.kernel)]
         x = x.reshape(*x.shape[:first], *split, *x.shape[first + rank :])
         places = range(first + 1, first + 2 * rank, 2), range(position, position + rank)
         return merge_axes(moved(x, *places), position, rank)
 
-    # One gather of whole slabs writes each cell once, where a stack of slices would copy it twice.
+    # One gather of whole slabs writes each cell once, where a CPU would copy a stack twice.
     every_tap = np.array(list(np.ndindex(*(axis.kernel for axis in axes))))
     offsets = (every_tap * [axis.dilation for axis in axes]).astype(np.int32)
     slab, strides = list(x.shape), [1] * x.ndim

@@ -1,8 +1,11 @@
 """Pooling over regular or irregular windows.
 
 A max pool has one winner per window, the number of the winning tap in row-major order. The mask
-and both derivatives follow from it. With irregular windows every role takes, after its operands,
-one int32 array per axis of [start, stop) bounds, shaped [batch or 1, channels or 1, windows, 2].
+and both derivatives follow from it. The derivatives also take the "primal", the input that won, for
+a form that would rather find the winners again.
+
+With irregular windows every role takes, after its operands, one int32 array per axis of
+[start, stop) bounds, shaped [batch or 1, channels or 1, windows, 2].
 """
 
 import dataclasses
@@ -27,8 +30,8 @@ class Pool(Op):
         "sum_pool_grad": Role(("output",), "input"),
         "max_pool": Role(("input",), "output", linear=False, sums=False),
         "max_pool_winner": Role(("input", "output"), "winner", linear=False, sums=False),
-        "max_pool_jvp": Role(("input", "winner"), "output", sums=False),
-        "max_pool_grad": Role(("output", "winner"), "input"),
+        "max_pool_jvp": Role(("input", "winner", "primal"), "output", sums=False),
+        "max_pool_grad": Role(("output", "winner", "primal"), "input"),
     }
 
     shared: bool = True  # Whether all samples and channels have the same windows.
@@ -45,8 +48,11 @@ class Pool(Op):
     @property
     def few_overlaps(self) -> bool:
         """Whether `covering` applies to every axis, and gives a short list."""
-        undilated = all(self.step(i) == 1 for i in range(len(self.axes)))
-        return undilated and max(self.overlaps) <= tuning.UNROLLED_TAPS
+        return self.undilated and max(self.overlaps) <= tuning.UNROLLED_TAPS
+
+    @property
+    def undilated(self) -> bool:
+        return all(self.step(i) == 1 for i in range(len(self.axes)))
 
     def given(self, operands: Sequence[Any]) -> "Pool":
         bounds = operands[-len(self.axes) :] if not self.regular else ()
@@ -54,6 +60,9 @@ class Pool(Op):
 
     def derivative(self, role: str) -> str:
         return "max_pool_jvp" if role == "max_pool" else role
+
+    def shape(self, slot: str) -> tuple[int, ...]:
+        return super().shape("input" if slot == "primal" else slot)
 
     def slot_dtype(self, slot: str) -> np.dtype:
         if slot != "winner":

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxconv._geometry import ceil_div
+from jaxconv._ops import target
 from jaxconv._ops.pool.op import Pool
 from jaxconv._ops.windows import pairwise
 
@@ -23,8 +24,8 @@ def lowest(dtype: Any) -> np.ndarray:
 
 def largest(x: jax.Array, axes: Sequence[int]) -> jax.Array:
     """`max`. XLA's CPU reduction can drop NaN, but a sum of absolute values is NaN where one is."""
-    if not jnp.issubdtype(x.dtype, jnp.floating):
-        return x.max(axes)
+    if not jnp.issubdtype(x.dtype, jnp.floating) or not target.current().cpu:
+        return jax.lax.reduce(x, lowest(x.dtype), jax.lax.max, axes)
     return jnp.where(jnp.isnan(jnp.abs(x).sum(axes)), jnp.nan, x.max(axes))
 
 
@@ -37,6 +38,26 @@ def attains(value: jax.Array, maximum: jax.Array) -> jax.Array:
     is_nan = maximum != maximum
     cap, bar = (jax.lax.select(is_nan, jax.lax.full_like(maximum, n), maximum) for n in (0, 1))
     return ~(jax.lax.min(value, cap) < bar)
+
+
+def stays_ahead(a: jax.Array, b: jax.Array) -> jax.Array:
+    """Whether `a` beats a `b` that comes after it."""
+    return (a >= b) | (a != a)
+
+
+def larger(a: jax.Array, b: jax.Array) -> jax.Array:
+    """`maximum`, in a form that XLA does not swap for its CPU reduction, which drops NaN."""
+    return jax.lax.select(stays_ahead(a, b), a, b)
+
+
+def first_largest(a: Sequence[jax.Array], b: Sequence[jax.Array]) -> tuple[jax.Array, ...]:
+    """The better of two (value, number, ...) entries, which may come in either order.
+
+    Accelerators find winners this way, and not by `attains`. They may compute the input twice,
+    rounded in two ways, and then no value need equal the maximum.
+    """
+    keep = jax.lax.select(a[1] < b[1], stays_ahead(a[0], b[0]), ~stays_ahead(b[0], a[0]))
+    return tuple(jax.lax.select(keep, *pair) for pair in zip(a, b))
 
 
 def first_attaining(

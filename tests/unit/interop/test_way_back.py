@@ -58,7 +58,8 @@ def test_it_undoes_accelerate():
 
 def test_explain_still_reports():
     plans = J.explain(model, X, W, lowering="lax", platform="cpu")
-    assert plans == J.explain(model, X, W, platform="tpu")
+    chosen = J.explain(model, X, W, platform="tpu")
+    assert plans == [plan._replace(forward="lax", input_grad="lax") for plan in chosen]
 
 
 def test_padding_wider_than_the_kernel():

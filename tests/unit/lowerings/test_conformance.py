@@ -141,6 +141,10 @@ def test_convolutions_in_pieces(lowering, pieces, rng):
 @each_lowering(Patches)
 @generated()
 def test_unfold_and_fold(lowering, rng):
+    check_patches(rng, lowering)
+
+
+def check_patches(rng, lowering=None):
     sizes, window = draw_window(rng, 2)
     x = random(2, 3, *sizes)
     options = dict(
@@ -218,12 +222,16 @@ def test_every_pool_lowering_is_listed():
 @pytest.mark.parametrize(("lowering", "regular"), POOL_LOWERINGS)
 @generated()
 def test_max_pools(lowering, regular, rng):
-    function, sizes, windows = draw_pool(rng, "max", regular, lowering)
+    check_max_pool(rng, *draw_pool(rng, "max", regular, lowering), lowering)
+
+
+def check_max_pool(rng, function, sizes, windows, lowering=None, ties=True):
     function = functools.partial(function, lowering=lowering, return_mask=True)
     pool = channel_first(function, len(sizes), rng.random() < 0.4)
     # Ties, infinities and NaN, so that the winner matters.
     odds = rng.dirichlet([0.2, 0.2, 2, 1, 1, 1])
     x = rng.choice(np.float32([np.nan, np.inf, -np.inf, -1, 0, 2]), (2, 3, *sizes), p=odds)
+    x = x if ties else np.float32(rng.permutation(x.size).reshape(x.shape))
     assume_suited(pool, x)
     values, mask = reference.max_pool(x, windows)
     cotangent, tangent = random(*mask.shape), random(*x.shape)
@@ -244,7 +252,10 @@ def test_max_pools(lowering, regular, rng):
 @pytest.mark.parametrize(("lowering", "regular"), POOL_LOWERINGS)
 @generated()
 def test_average_pools(lowering, regular, rng):
-    function, sizes, windows = draw_pool(rng, "avg", regular, lowering)
+    check_average_pool(rng, *draw_pool(rng, "avg", regular, lowering), lowering)
+
+
+def check_average_pool(rng, function, sizes, windows, lowering=None):
     pool = channel_first(
         functools.partial(function, lowering=lowering), len(sizes), rng.random() < 0.4
     )

@@ -1,5 +1,16 @@
 """The algorithms for convolutions, one to a file."""
 
-from jaxconv._ops.conv.lowerings import fft, halide, lax, matmul, nhwc, shift, toeplitz, winograd
+from jaxconv._ops.conv.lowerings import (
+    fft,
+    groups,
+    halide,
+    lax,
+    matmul,
+    nhwc,
+    shift,
+    toeplitz,
+    winograd,
+)
 
-ALL = [module.LOWERING for module in (lax, shift, matmul, nhwc, toeplitz, halide, winograd, fft)]
+_MODULES = lax, shift, matmul, nhwc, groups, toeplitz, halide, winograd, fft
+ALL = [module.LOWERING for module in _MODULES]

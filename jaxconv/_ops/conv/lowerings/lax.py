@@ -38,12 +38,22 @@ def conv_weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
     return transposed(lambda weight: conv(op, x, weight), op.shape("weight"), y)
 
 
+def _partitions(op: Conv, role: str) -> bool:
+    """XLA gathers the batch for a grouped convolution that sums over several channels."""
+    summed = {"conv": op.group_channels, "conv_transpose": op.group_filters}.get(role, 1)
+    return op.groups == 1 or summed == 1
+
+
+def would_gather(op: Conv, role: str, where: target.Target) -> bool:
+    return where.partitioned and not _partitions(op, role)
+
+
 LOWERING = Lowering[Conv](
     name="lax",
     functions=[conv, conv_transpose, conv_weight_grad],
     cost=lambda op, role: op.products * tuning.NAIVE_PRODUCT,  # As it runs inside a loop.
     base=True,
-    partitions=lambda op, role: op.groups == 1,
+    partitions=_partitions,
     fuses=always,
     sums_half=lambda op, role: not target.current().cpu,
 )

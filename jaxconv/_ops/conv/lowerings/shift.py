@@ -4,7 +4,8 @@ import jax
 import jax.numpy as jnp
 
 from jaxconv._geometry import ceil_div, is_static
-from jaxconv._ops import tuning
+from jaxconv._ops import target, tuning
+from jaxconv._ops.conv.lowerings.lax import would_gather
 from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.fusion import unfused
 from jaxconv._ops.lowering import Lowering
@@ -89,6 +90,8 @@ def conv_weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
         terms = [tap * y for channel in _members(op, x) for tap in taps(channel, first, op.axes)]
         terms = [pad_axes(term, last, [(0, runs * length - op.outs[-1])]) for term in terms]
         terms = [split_axis(term, last, runs, length) for term in terms]
+        if not target.current().cpu:  # Together they would overflow a GPU's shared memory.
+            return [term.sum(within) for term in terms]
         # One reduction with many results reads the arrays once and stores no product.
         zeros = [jnp.zeros((), y.dtype)] * len(terms)
         return jax.lax.reduce(terms, zeros, lambda a, b: list(map(jax.lax.add, a, b)), within)
@@ -99,5 +102,9 @@ def conv_weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
 
 
 LOWERING = Lowering[Conv](
-    name="shift", functions=[conv, conv_transpose, conv_weight_grad], suits=_suits, cost=_cost
+    name="shift",
+    functions=[conv, conv_transpose, conv_weight_grad],
+    suits=_suits,
+    cost=_cost,
+    preferred=would_gather,
 )

@@ -3,7 +3,7 @@
 import jax
 
 from jaxconv._ops import tuning
-from jaxconv._ops.lowering import Lowering
+from jaxconv._ops.lowering import Lowering, always
 from jaxconv._ops.op import split_axis
 from jaxconv._ops.overlap import can_add_patches, overlap_add_patches
 from jaxconv._ops.patches.op import Patches
@@ -25,4 +25,5 @@ LOWERING = Lowering[Patches](
     functions=[unfold, fold],
     suits=lambda op, role: can_add_patches(op.axes),
     cost=lambda op, role: op.cells("output") * tuning.COPY,
+    preferred=always,  # The base form has an index for each cell.
 )

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxconv._geometry import ceil_div
-from jaxconv._ops import tuning
+from jaxconv._ops import target, tuning
 from jaxconv._ops.fusion import moved, unfused
 from jaxconv._ops.lowering import Lowering
 from jaxconv._ops.op import merge_axes
@@ -23,10 +23,7 @@ from jaxconv._ops.windows import pairwise
 def _suits(op: Pool, role: str) -> bool:
     if role == "sum_pool_grad":  # It unrolls a cell's windows, but not a window's taps.
         return op.few_overlaps
-    if role == "max_pool_grad":  # Planes with windows of their own leave nothing to vectorise.
-        few = math.prod(op.overlaps) <= tuning.FUSED_OVERLAPS
-        return not op.regular and op.shared and few and math.prod(op.outs) < 2**31
-    return not op.regular
+    return _at_once(op) if role == "max_pool_grad" else not op.regular
 
 
 def _cost(op: Pool, role: str) -> float:
@@ -78,6 +75,9 @@ def sum_pool(op: Pool, x: jax.Array, *bounds: jax.Array) -> jax.Array:
 
 
 def sum_pool_grad(op: Pool, y: jax.Array, *bounds: jax.Array) -> jax.Array:
+    if _at_once(op) and not target.current().cpu:  # There it is one kernel, with nothing stored.
+        return _add_over_cells(op, lambda tap, y: jnp.where(tap != _nobody(op), y, 0), [y], bounds)
+
     def along(i: int, y: jax.Array, covering: Any) -> jax.Array:
         terms = [jnp.where(op.along(i, tap >= 0), op.take(i, y, at), 0) for at, tap in covering]
         return pairwise(jax.lax.add, terms)
@@ -96,24 +96,46 @@ def max_pool_winner(op: Pool, x: jax.Array, y: jax.Array, *bounds: jax.Array) ->
 
 
 def max_pool_grad(op: Pool, y: jax.Array, winner: jax.Array, *bounds: jax.Array) -> jax.Array:
-    rank, nobody = len(op.axes), np.iinfo(winner.dtype).max
-    tables = []
+    def term(number: jax.Array, y: jax.Array, winner: jax.Array) -> jax.Array:
+        return jnp.where(winner == number, y, 0)
+
+    return _add_over_cells(op, term, [y, winner], bounds)
+
+
+def _at_once(op: Pool) -> bool:
+    """Whether `_add_over_cells` applies. Planes with windows of their own would not vectorise."""
+    few = math.prod(op.overlaps) <= tuning.FUSED_OVERLAPS
+    return not op.regular and op.shared and few and math.prod(op.outs) < 2**31
+
+
+def _nobody(op: Pool) -> np.ndarray:
+    """A number that no tap has."""
+    return np.array(np.iinfo(op.slot_dtype("winner")).max, op.slot_dtype("winner"))
+
+
+def _add_over_cells(
+    op: Pool, term: Callable[..., jax.Array], arrays: list[jax.Array], bounds: Sequence[jax.Array]
+) -> jax.Array:
+    """For each cell, add `term(its tap's number, *a window's entries)` over windows near it."""
+    rank, tables = len(op.axes), []
+    # On a CPU, with the channels last, each index moves a whole vector.
+    inner = op.replace(channel_last=op.channel_last or target.current().cpu)
     for choice in itertools.product(*(op.covering(i, bounds) for i in range(rank))):
         windows, taps = (jnp.ix_(*(table[0, 0] for table in part)) for part in zip(*choice))
         number = sum(tap * op.tap_weight(i) for i, tap in enumerate(taps))
-        number = jnp.where(functools.reduce(jnp.minimum, taps) >= 0, number, nobody)
+        number = jnp.where(functools.reduce(jnp.minimum, taps) >= 0, number, _nobody(op))
         window = sum(at * math.prod(op.outs[i + 1 :]) for i, at in enumerate(windows))
-        tables.append((jnp.ravel(window), number.astype(winner.dtype).reshape(-1, 1)))
+        number = number.astype(op.slot_dtype("winner")).reshape(inner.arrange(1, 1, [-1]))
+        tables.append((jnp.ravel(window), number))
 
-    def gathered(y: jax.Array, winner: jax.Array, tables: Any) -> jax.Array:
-        take = functools.partial(jnp.take, axis=1, mode="clip")
-        terms = [jnp.where(take(winner, at) == n, take(y, at), 0) for at, n in tables]
+    def gathered(planes: list[jax.Array], tables: Any) -> jax.Array:
+        take = functools.partial(jnp.take, axis=inner.spatial[0], mode="clip")
+        terms = [term(number, *(take(plane, at) for plane in planes)) for at, number in tables]
         return pairwise(jax.lax.add, terms)
 
-    # With the channels last, each index moves a whole vector.
-    planes = [merge_axes(moved(a, op.channel_axis, -1), 1, rank) for a in (y, winner)]
-    x = unfused(gathered, *planes, tables).reshape(op.batch, *op.sizes, op.channels)
-    return moved(x, -1, op.channel_axis)
+    arrays = [moved(array, op.channel_axis, inner.channel_axis) for array in arrays]
+    x = unfused(gathered, [merge_axes(array, inner.spatial[0], rank) for array in arrays], tables)
+    return moved(x.reshape(inner.shape("input")), inner.channel_axis, op.channel_axis)
 
 
 LOWERING = Lowering[Pool](
@@ -121,4 +143,5 @@ LOWERING = Lowering[Pool](
     functions=[sum_pool, sum_pool_grad, max_pool, max_pool_winner, max_pool_grad],
     suits=_suits,
     cost=_cost,
+    preferred=lambda op, role, _: not op.regular,  # It has no scatter, and stores no windows.
 )

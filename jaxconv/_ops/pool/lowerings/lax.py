@@ -7,12 +7,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.extend.core import primitives
 
-from jaxconv._ops import tuning
+from jaxconv._ops import target, tuning
 from jaxconv._ops.lowering import Lowering, always
 from jaxconv._ops.op import merge_axes
 from jaxconv._ops.pool.op import Pool
-from jaxconv._ops.pool.order import attains, lowest
+from jaxconv._ops.pool.order import first_largest, larger, lowest, stays_ahead
 from jaxconv._ops.windows import transposed
 
 _NOWHERE = np.int32(np.iinfo(np.int32).max)
@@ -39,7 +40,8 @@ def sum_pool_grad(op: Pool, y: jax.Array, *bounds: jax.Array) -> jax.Array:
 
 
 def max_pool(op: Pool, x: jax.Array, *bounds: jax.Array) -> jax.Array:
-    return _reduce(op, range(len(op.axes)), x, lowest(x.dtype), _larger, bounds)
+    maximum = jax.lax.max if target.current().tpu else larger  # There, the form that Flax has.
+    return _reduce(op, range(len(op.axes)), x, lowest(x.dtype), maximum, bounds)
 
 
 def recognisable_max_pool(op: Pool, x: jax.Array, *bounds: jax.Array) -> jax.Array:
@@ -70,12 +72,14 @@ def max_pool_winner(op: Pool, x: jax.Array, y: jax.Array, *bounds: jax.Array) ->
     for i in reversed(range(len(op.axes))):
         index = jax.lax.broadcasted_iota(jnp.int32, x.shape, op.spatial[i])
         padding = (lowest(x.dtype), _NOWHERE, _NOWHERE)
-        x, index, tap = _reduce(op, [i], (x, index, tap), padding, _first_largest, bounds)
+        x, index, tap = _reduce(op, [i], (x, index, tap), padding, first_largest, bounds)
         tap += (index - op.starts(i, bounds)) // op.step(i) * op.tap_weight(i)
     return tap.astype(op.slot_dtype("winner"))
 
 
-def max_pool_jvp(op: Pool, x: jax.Array, winner: jax.Array, *bounds: jax.Array) -> jax.Array:
+def max_pool_jvp(
+    op: Pool, x: jax.Array, winner: jax.Array, _: Any, *bounds: jax.Array
+) -> jax.Array:
     def read(plane: jax.Array, indices: list[jax.Array]) -> jax.Array:
         return plane.at[tuple(indices)].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
@@ -85,19 +89,52 @@ def max_pool_jvp(op: Pool, x: jax.Array, winner: jax.Array, *bounds: jax.Array) 
     return jax.vmap(jax.vmap(read, channel, channel))(x, indices)
 
 
-def max_pool_grad(op: Pool, y: jax.Array, winner: jax.Array, *bounds: jax.Array) -> jax.Array:
-    return transposed(lambda x: max_pool_jvp(op, x, winner, *bounds), op.shape("input"), y)
+def max_pool_grad(
+    op: Pool, y: jax.Array, winner: jax.Array, primal: jax.Array, *bounds: jax.Array
+) -> jax.Array:
+    if selects(op, target.current()):
+        return _select_and_scatter(op, y, primal)
+    return transposed(lambda x: max_pool_jvp(op, x, winner, primal, *bounds), op.shape("input"), y)
 
 
-def _larger(a: jax.Array, b: jax.Array) -> jax.Array:
-    """`maximum`, in a form that XLA does not swap for its CPU reduction, which drops NaN."""
-    return jax.lax.select((a >= b) | (a != a), a, b)
+def selects(op: Pool, where: target.Target) -> bool:
+    """Whether the gradient is one `select_and_scatter`, for which a TPU has a kernel."""
+    return where.tpu and op.regular and op.undilated and op.static
 
 
-def _first_largest(a: Sequence[jax.Array], b: Sequence[jax.Array]) -> tuple[jax.Array, ...]:
-    best = _larger(a[0], b[0])
-    keep = attains(a[0], best) & (~attains(b[0], best) | (a[1] < b[1]))
-    return tuple(jax.lax.select(keep, *pair) for pair in zip(a, b))
+def _select_and_scatter(op: Pool, y: jax.Array, x: jax.Array) -> jax.Array:
+    """As in JAX's own gradient, except that NaN wins.
+
+    XLA's specification passes the earlier cell first, which settles ties. Its CPU backend does not.
+    """
+    zero = jnp.zeros((), y.dtype)
+    window = _window(op, range(len(op.axes)))
+    del window["window_dilation"]
+    return primitives.select_and_scatter_p.bind(
+        x,
+        y,
+        zero,
+        select_jaxpr=jax.make_jaxpr(stays_ahead)(zero, zero).jaxpr,
+        select_consts=(),
+        scatter_jaxpr=jax.make_jaxpr(jax.lax.add)(zero, zero).jaxpr,
+        scatter_consts=(),
+        **window,
+    )
+
+
+def _window(op: Pool, which: Sequence[int]) -> dict[str, Any]:
+    """The windows of the spatial axes in `which`, as lax's keywords."""
+
+    def field(read: Callable[[Any], Any], neutral: Any) -> tuple[Any, ...]:
+        spatial = [read(axis) if i in which else neutral for i, axis in enumerate(op.axes)]
+        return op.arrange(neutral, neutral, spatial)
+
+    return {
+        "window_dimensions": field(lambda axis: axis.kernel, 1),
+        "window_strides": field(lambda axis: axis.stride, 1),
+        "padding": field(lambda axis: (axis.before, axis.after), (0, 0)),
+        "window_dilation": field(lambda axis: axis.dilation, 1),
+    }
 
 
 def _reduce(
@@ -109,21 +146,9 @@ def _reduce(
     bounds: Sequence[jax.Array],
 ) -> Any:
     """Reduce an array, or a tuple of them, over the windows of the spatial axes in `which`."""
-    if op.regular:
-
-        def field(read: Callable[[Any], Any], neutral: Any) -> tuple[Any, ...]:
-            spatial = [read(axis) if i in which else neutral for i, axis in enumerate(op.axes)]
-            return op.arrange(neutral, neutral, spatial)
-
-        return jax.lax.reduce_window(
-            operands,
-            identity,
-            combine,
-            window_dimensions=field(lambda axis: axis.kernel, 1),
-            window_strides=field(lambda axis: axis.stride, 1),
-            padding=field(lambda axis: (axis.before, axis.after), (0, 0)),
-            window_dilation=field(lambda axis: axis.dilation, 1),
-        )
+    # A TPU cannot reduce several arrays over dilated windows.
+    if op.regular and (op.undilated or not isinstance(operands, tuple)):
+        return jax.lax.reduce_window(operands, identity, combine, **_window(op, which))
     for i in which:
         windows = jax.tree.map(lambda x, e, i=i: op.stacked(i, x, e, bounds), operands, identity)
         operands = jax.lax.reduce(windows, identity, combine, [op.spatial[i] + 1])
@@ -135,5 +160,6 @@ LOWERING = Lowering[Pool](
     functions=[sum_pool, sum_pool_grad, max_pool, max_pool_winner, max_pool_jvp, max_pool_grad],
     cost=_cost,
     base=True,
+    reads_primal=True,
     fuses=always,
 )

@@ -7,12 +7,19 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxconv._ops import tuning
+from jaxconv._ops import target, tuning
 from jaxconv._ops.budget import affordable, padded_cells
 from jaxconv._ops.fusion import unfused
 from jaxconv._ops.lowering import Lowering
 from jaxconv._ops.pool.op import Pool
-from jaxconv._ops.pool.order import EXACT_FLOATS, attains, largest, lowest, out_of_padding
+from jaxconv._ops.pool.order import (
+    EXACT_FLOATS,
+    attains,
+    first_largest,
+    largest,
+    lowest,
+    out_of_padding,
+)
 from jaxconv._ops.windows import pad_axes
 
 
@@ -25,6 +32,11 @@ def _cost(op: Pool, role: str) -> float:
         return math.inf
     # A reduction over whole planes is one contiguous loop.
     return op.cells("input") * (tuning.FUSED if math.prod(op.outs) == 1 else tuning.COPY)
+
+
+def _preferred(op: Pool, role: str, _: target.Target) -> bool:
+    """Few long windows leave an accelerator idle. A sum's gradient needs no window at all."""
+    return role == "sum_pool_grad" or math.prod(op.outs) == 1 or op.taps > tuning.UNROLLED_TAPS
 
 
 def _tap_axes(op: Pool) -> tuple[int, ...]:
@@ -72,7 +84,13 @@ def max_pool_winner(op: Pool, x: jax.Array, y: jax.Array) -> jax.Array:
         wins = attains(x, jnp.broadcast_to(jnp.expand_dims(y, _tap_axes(op)), x.shape))
         return jnp.where(wins, _numbers(op, np.float32), np.inf)
 
-    first = unfused(held, x, y).min(_tap_axes(op))
+    if target.current().cpu:
+        first = unfused(held, x, y).min(_tap_axes(op))
+    else:
+        x = _split(op, x, lowest(x.dtype))
+        entries = x, jnp.broadcast_to(_numbers(op, np.int32), x.shape)
+        least = lowest(x.dtype), np.int32(op.taps)
+        _, first = jax.lax.reduce(entries, least, first_largest, _tap_axes(op))
     return out_of_padding(op, first.astype(op.slot_dtype("winner")))
 
 
@@ -89,4 +107,5 @@ LOWERING = Lowering[Pool](
     functions=[sum_pool, sum_pool_grad, max_pool, max_pool_winner, max_pool_grad],
     suits=_suits,
     cost=_cost,
+    preferred=_preferred,
 )

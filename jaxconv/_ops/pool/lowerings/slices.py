@@ -19,9 +19,11 @@ from jaxconv._ops.lowering import Lowering
 from jaxconv._ops.op import merge_axes, split_axis
 from jaxconv._ops.overlap import few_phases, overlap_add
 from jaxconv._ops.pool import separable
+from jaxconv._ops.pool.lowerings.lax import selects
 from jaxconv._ops.pool.op import Pool
 from jaxconv._ops.pool.order import out_of_padding
 from jaxconv._ops.pool.separable import Pass
+from jaxconv._ops.target import Target
 from jaxconv._ops.windows import pad_axes, pairwise, taps
 
 
@@ -50,6 +52,13 @@ def _cost(op: Pool, role: str) -> float:
     return total + op.cells("input") * (
         tuning.COPY if role == "max_pool_winner" and op.pads else tuning.FUSED
     )
+
+
+def _preferred(op: Pool, role: str, target: Target) -> bool:
+    """The base form finds winners through arrays of indices, and scatters one cell at a time."""
+    if role == "max_pool_grad":
+        return not selects(op, target)
+    return role == "max_pool_winner"
 
 
 def _long(axis: Axis) -> bool:
@@ -173,4 +182,5 @@ LOWERING = Lowering[Pool](
     functions=[sum_pool, sum_pool_grad, max_pool, max_pool_winner, max_pool_grad],
     suits=_suits,
     cost=_cost,
+    preferred=_preferred,
 )

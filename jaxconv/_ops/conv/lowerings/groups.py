@@ -1,0 +1,35 @@
+"""One dense convolution for each group. XLA shares those out over devices, unlike a grouped one."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+
+from jaxconv._ops import tuning
+from jaxconv._ops.conv.lowerings import lax
+from jaxconv._ops.conv.op import Conv
+from jaxconv._ops.lowering import Lowering, always
+
+
+def _by_group(role: str) -> Callable[..., jax.Array]:
+    def run(op: Conv, *operands: jax.Array) -> jax.Array:
+        one = op.replace(groups=1, channels=op.group_channels, filters=op.group_filters)
+        filter_axis = op.weight_order.replace("K", "K" * len(op.axes)).index("F")
+        axes = [op.channel_axis, filter_axis]
+        parts = [jnp.split(x, op.groups, axis) for x, axis in zip(operands, axes)]
+        results = [lax.LOWERING.roles[role](one, *pair) for pair in zip(*parts)]
+        return jnp.concatenate(results, op.channel_axis)
+
+    run.__name__ = role
+    return run
+
+
+LOWERING = Lowering[Conv](
+    name="groups",
+    functions=[_by_group("conv"), _by_group("conv_transpose")],
+    suits=lambda op, role: 1 < op.groups <= tuning.UNROLLED_GROUPS,
+    cost=lambda op, role: op.products * tuning.NAIVE_PRODUCT + op.cells("output") * tuning.COPY,
+    preferred=lax.would_gather,
+    fuses=always,
+    sums_half=lax.LOWERING.sums_half,
+)

@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# All that needs a real GPU, without a network: the tests, the benchmark beside plain lax and PyTorch,
+# and each lowering in each role. Each step has a time limit, so that the whole stays under 10 minutes.
+cd "$(dirname "$0")/.."
+export JAX_PLATFORMS=${JAX_PLATFORMS:-cuda,cpu} XLA_PYTHON_CLIENT_PREALLOCATE=false PYTHONUNBUFFERED=1
+python -c "import jax; print(jax.devices())" || exit
+
+status=0
+within() { timeout --kill-after=5 "$@" || { status=$?; echo "Failed or out of time: ${*:2}"; }; }
+
+layers=(--scale "${SCALE:-8}" --layout last --name "resnet 3x3 64" "convnext depthwise" resnext mamba
+    "dcgan 256" "vit patches" "volo fold" "resnet max" poolformer "fmp overlapping")
+within 240 python -m pytest -q tests/unit/lowerings tests/unit/ops tests/unit/test_transforms.py
+within 180 python -m benchmarks --peers torch lax --rounds 2 --cap 30 "${layers[@]}"
+within 150 python -m benchmarks.lowerings "${layers[@]}"
+exit $status

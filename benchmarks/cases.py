@@ -97,6 +97,26 @@ CLIFFS = [
 ]
 
 
+def _resized(name, shape, mode, **args):
+    return Case("resample", name, "interpolate", shape, {"mode": mode, **args})
+
+
+# Ops that ports and signal work need, apart from the layers of `workloads.json`.
+PORTS = [
+    _resized("unet nearest", [8, 128, 32, 32], "nearest", scale_factor=2),
+    _resized("unet bilinear", [4, 64, 64, 64], "bilinear", scale_factor=2, align_corners=True),
+    _resized("deeplab logits", [2, 21, 65, 65], "bilinear", size=[513, 513]),
+    _resized("fpn halving", [4, 256, 56, 56], "bilinear", size=[28, 28]),
+    _resized("photo bicubic", [4, 3, 128, 128], "bicubic", scale_factor=4),
+    _resized("photo antialias", [8, 3, 480, 640], "bilinear", size=[224, 224], antialias=True),
+    _resized("volume trilinear", [1, 32, 24, 32, 32], "trilinear", scale_factor=2),
+    _resized("vocoder linear", [4, 128, 1000], "linear", scale_factor=4),
+    Case("moves", "espcn shuffle", "pixel_shuffle", [4, 256, 48, 48], {"upscale_factor": 2}),
+    Case("moves", "unshuffle", "pixel_unshuffle", [8, 3, 256, 256], {"downscale_factor": 4}),
+    Case("moves", "reflection pad", "pad", [4, 64, 128, 128], {"pad": [3] * 4, "mode": "reflect"}),
+]
+
+
 def data(shape, seed):
     return np.random.default_rng(seed).standard_normal(shape, np.float32)
 
@@ -155,7 +175,9 @@ def selected(options):
         rng = np.random.default_rng(options.fresh)
         cases = [drawn_around(case, rng) for case in cases]
     if options.family:
-        cases = [case for case in cases + NETWORKS + CLIFFS if case.family in options.family]
+        cases = [
+            case for case in cases + NETWORKS + CLIFFS + PORTS if case.family in options.family
+        ]
     if options.name:
         cases = [case for case in cases if any(part in case.name for part in options.name)]
     variant = {"dtype": options.dtype, "channel_last": options.layout == "last"}

@@ -16,13 +16,13 @@ Array = jax.Array | np.ndarray
 Size = int | np.integer | Sequence[int] | Array
 OutputSize = Size | Sequence[int | None] | None
 Padding = Size | str | Sequence[Sequence[int]]
+PaddingMode = str | Sequence[str]
 Pairs = tuple[tuple[int, int], ...]
 
 CHANNEL_FIRST = {1: "NCL", 2: "NCHW", 3: "NCDHW"}
 CHANNEL_LAST = {1: "NLC", 2: "NHWC", 3: "NDHWC"}
 
-# Each padding mode, and its name in `jnp.pad`.
-PADDING_MODES = {"zeros": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
+PADDING_MODES = ("zeros", "reflect", "symmetric", "replicate", "circular")
 
 _PADDING_RULES = ("valid", "same", "same_upper", "same_lower")
 _PLAIN = frozenset({int, bool, float, str, type(None)})
@@ -149,6 +149,26 @@ def ratios(value: Any, rank: int) -> list[float]:
     return [_number("output_ratio", entry, lambda r: 0 < r <= 1, expected) for entry in entries]
 
 
+def scales(value: Any) -> tuple[float, ...]:
+    value = freeze("scale_factor", value)
+    entries = value if isinstance(value, tuple) and value else (value,)
+
+    def holds(scale: float) -> bool:
+        return 0 < scale < LENGTH_LIMIT and type(scale) is not bool
+
+    expected = "be a positive number below 2**31, or one per spatial axis"
+    return tuple(float(_number("scale_factor", entry, holds, expected)) for entry in entries)
+
+
+def pairs(name: str, value: Any, most: int) -> Pairs:
+    """Up to `most` pairs of ints of either sign, from a flat list."""
+    value = freeze(name, value)
+    flat = isinstance(value, tuple) and all(map(_is_size, value))
+    if not flat or len(value) % 2 or len(value) > 2 * most:
+        raise BadValueError(name, repr(value), f"be an even number of ints, at most {2 * most}")
+    return tuple(zip(value[::2], value[1::2]))
+
+
 def key(value: Any) -> Any:
     """One PRNG key, typed or raw."""
     got = "None" if value is None else f"a value of type {type(value).__name__}"
@@ -185,17 +205,32 @@ def is_channel_last(data_format: Any, rank: int) -> bool:
     return option("data_format", data_format, formats) == formats[1]
 
 
+def any_format(data_format: Any) -> tuple[int, bool]:
+    """For an op of any rank: the rank that a format names, or 0, and whether it is channel-last."""
+    if data_format is None:
+        return 0, False
+    formats = (*CHANNEL_FIRST.values(), *CHANNEL_LAST.values(), "NCW", "NWC")
+    name = option("data_format", data_format, formats)
+    return len(name) - 2, name.endswith("C")
+
+
 def channels_per_group(name: str, channels: int, groups: int) -> int:
     if is_static(channels) and channels % groups:
         raise BadValueError("groups", groups, f"divide {name} ({channels})")
     return channels // groups
 
 
-def padding_mode(mode: Any, padding: str | Pairs) -> str:
-    mode = option("padding_mode", mode, tuple(PADDING_MODES))
-    if mode != "zeros" and padding == "valid":
+def padding_modes(mode: Any, window: "Window", transposed: bool = False) -> tuple[str, ...]:
+    """One mode per axis, from one or one per axis."""
+    mode, rank = freeze("padding_mode", mode), len(window.kernel)
+    entries = mode if isinstance(mode, tuple) else (mode,)
+    if len(entries) not in (1, rank):
+        raise BadValueError("padding_mode", mode, f"be a string, or one per spatial axis ({rank})")
+    options = ("zeros", "circular") if transposed else PADDING_MODES
+    modes = tuple(option("padding_mode", entry, options) for entry in entries)
+    if set(modes) != {"zeros"} and window.padding == "valid":
         raise BadTypeError("padding", "'valid'", f"not be 'valid' with padding_mode={mode!r}")
-    return mode
+    return modes * (rank // len(modes))
 
 
 def output_padding(value: Any, window: "Window") -> tuple[int, ...]:
@@ -222,6 +257,8 @@ class Window(NamedTuple):
         for n, axis in zip(lengths, self.unpadded(lengths)):
             if self.padding == "valid":
                 pairs.append((0, 0))
+            elif self.padding == "full":
+                pairs.append((axis.span - 1, axis.span - 1))
             elif self.padding == "causal":
                 pairs.append((axis.span - 1, 0))
             else:
@@ -296,7 +333,7 @@ def conv_window(
     channel_last: bool,
     transposed: bool = False,
 ) -> Window:
-    rules = (*_PADDING_RULES, "causal") if rank == 1 and not transposed else _PADDING_RULES
+    rules = _PADDING_RULES + (() if transposed else ("full", "causal") if rank == 1 else ("full",))
     kernel = sizes("kernel_size", kernel, rank)
     check_cells(kernel, {"kernel_size": kernel})  # Before a layer makes a weight of them.
     return Window(
@@ -320,13 +357,13 @@ def pool_window(
 
 
 def patch_window(
-    kernels: Any, strides: Any, paddings: Any, dilations: Any, channel_last: bool
+    kernels: Any, strides: Any, paddings: Any, dilations: Any, channel_last: bool, rank: int = 2
 ) -> Window:
     return Window(
-        sizes("kernel_sizes", kernels, 2),
-        sizes("strides", strides, 2),
-        sizes("dilations", dilations, 2),
-        _padding("paddings", paddings, 2, channel_last, _PADDING_RULES, befores_first=True),
+        sizes("kernel_sizes", kernels, rank),
+        sizes("strides", strides, rank),
+        sizes("dilations", dilations, rank),
+        _padding("paddings", paddings, rank, channel_last, _PADDING_RULES, befores_first=rank == 2),
     )
 
 

@@ -5,6 +5,8 @@ Under `jax.export` a size, and whatever follows from it, may be a symbolic dimen
 
 from typing import Any, NamedTuple
 
+import jax.core
+
 
 def is_static(*sizes: Any) -> bool:
     """Whether all are plain ints. Symbolic sizes raise on `<` and are silently unequal on `==`."""
@@ -62,6 +64,42 @@ class Axis(NamedTuple):
     def with_windows(self, out: int) -> "Axis":
         """The same axis, padded or cropped at its end to hold exactly `out` windows."""
         return self._replace(after=self.reach_of(out) - self.before - self.size)
+
+
+class Edge(NamedTuple):
+    """The part of an axis's padding that copies cells of the input."""
+
+    mode: str = "zeros"
+    before: int = 0
+    after: int = 0
+
+    @classmethod
+    def of(cls, mode: str, axis: Axis, after: Any = None) -> "Edge":
+        """All the padding that windows read, or at most `after` cells of it at the end."""
+        if mode == "zeros":
+            return cls()
+        read = jax.core.max_dim(axis.overhang, 0)
+        return cls(mode, axis.before, read if after is None else jax.core.min_dim(read, after))
+
+    @property
+    def copies(self) -> bool:
+        return self[1:] != (0, 0)
+
+    def extend(self, axis: Axis) -> Axis:
+        """The same windows, once the copies are part of the input."""
+        size, before = self.before + axis.size + self.after, axis.before - self.before
+        return axis._replace(size=size, before=before, after=axis.after - self.after)
+
+    def source(self, cells: Any, size: Any) -> Any:
+        """The cell that each of an array of them copies. The input starts at 0."""
+        if self.mode == "circular":
+            return cells % size
+        if self.mode in ("zeros", "replicate"):
+            return cells.clip(0, size - 1)
+        # Fold about the middle of a period, in steps that cannot overflow.
+        half = size if self.mode == "symmetric" else jax.core.max_dim(size - 1, 1)
+        turned, rest = cells // half % 2, cells % half
+        return ((1 - turned) * rest + turned * (size - 1 - rest)).clip(0, size - 1)
 
 
 class Regions(NamedTuple):

@@ -47,7 +47,10 @@ def _shared(operation: str) -> dict[str, str]:
         "kernel": ", ".join(f"k{axis}" for axis in axes),
         "first": f"NC{axes}",
         "last": f"N{axes}C",
-        "flat": "`[top, left, bottom, right]`" if "fold" in operation else f"`[{ends}]`",
+        "taps": "*".join(f"k{axis}" for axis in axes),
+        "flat": "`[top, left, bottom, right]`"
+        if re.search("fold($|[(])", operation)
+        else f"`[{ends}]`",
     }
     return {
         name: text.format_map(words)

@@ -4,32 +4,159 @@ Each function takes a chunk and a state, and returns the outputs that are now se
 state. Start with `state=None`, and pass `flush=True` with the last chunk, which may be empty. The
 outputs, joined, equal the one-shot result.
 
-The state is an array of recent input. After the first chunk its shape never changes, so the middle
-chunks can run under `jax.lax.scan`.
+After the first chunk the state's shape never changes, so the middle chunks can run under
+`jax.lax.scan`. From `initial_state` the first can too, and the outputs then lag by `state.delay`.
 """
 
-from typing import Any
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from jaxconv import _arguments as parse
 from jaxconv._arguments import Array, Padding, Size
-from jaxconv._errors import BadValueError
+from jaxconv._errors import BadTypeError, BadValueError
 from jaxconv._functional import conv, conv_transpose
-from jaxconv._functional.convolve import Activation, Precision, checked_weight
+from jaxconv._functional.convolve import Activation, DType, Precision, checked_weight
 from jaxconv._functional.operands import Dims, array
 from jaxconv._geometry import Axis, ceil_div
 from jaxconv._keywords import public
+from jaxconv._layers.base import Layer
+from jaxconv._layers.loading import note_capture
+from jaxconv._layers.weighted import WeightedLayer
+from jaxconv._limits import LENGTH_LIMIT
 from jaxconv._ops.windows import pad_axes
 
-__all__ = ["conv1d", "conv1d_transpose"]
+__all__ = ["State", "apply", "conv1d", "conv1d_transpose", "initial_state", "skip"]
+
+
+@functools.partial(
+    jax.tree_util.register_dataclass, data_fields=["recent", "waits"], meta_fields=["delay"]
+)
+@dataclasses.dataclass(frozen=True, eq=False)
+class State:
+    """A stream's state, as a pytree whose shapes are the same from the start.
+
+    Attributes:
+        recent: The last cells of the input.
+        waits: How many more inputs, and outputs, come before the signal starts.
+        delay: The number of zeros that come out before the one-shot result.
+
+    >>> layer = nn.Conv1D(1, 1, 3, padding=1, key=jax.random.key(0))
+    >>> jaxconv.streaming.initial_state(layer, jnp.ones((1, 8))).delay
+    1
+    """
+
+    recent: jax.Array
+    waits: jax.Array
+    delay: int
+
+
+class _Start(NamedTuple):
+    """Given as the state, it asks a step for its initial one."""
+
+    delay: int  # Of the input.
+
+    def state(self, chunk: Array, time: int, recent: int, delay: int) -> tuple[Any, State]:
+        if max(recent, delay) >= LENGTH_LIMIT:
+            raise BadValueError("delay", delay, "stay below 2**31")
+        shape = *chunk.shape[:time], recent, *chunk.shape[time + 1 :]
+        waits = jnp.array([self.delay, delay], jnp.int32)
+        return chunk, State(jnp.zeros_like(chunk, shape=shape), waits, delay)
+
+
+@public
+def initial_state(step: Callable[..., Any], chunk: Any, delay: int = 0) -> State:
+    """A state with which the first chunk is like any other, so that all can run under `scan`.
+
+    Each chunk then gives its full share of outputs. The first `state.delay` of them are zeros,
+    which stand for results that were not settled yet. A causal convolution has none.
+
+    Args:
+        step: A 1-d convolution layer, or a function of `(chunk, state)` that returns what one of
+            this module's does, such as `partial(streaming.conv1d, weight=weight)`.
+        chunk: Any chunk, or its `jax.ShapeDtypeStruct`. Its length does not matter.
+        delay: The input's own delay, which is that of the step before this one.
+
+    Returns:
+        A `State`.
+
+    >>> from jaxconv import streaming
+    >>> step = lambda chunk, state: streaming.conv1d(chunk, state, jnp.ones((1, 1, 3)), padding=1)
+    >>> chunks = jnp.arange(1.0, 7.0).reshape(3, 1, 2)
+    >>> state = streaming.initial_state(step, chunks[0])
+    >>> _, y = jax.lax.scan(lambda state, chunk: step(chunk, state)[::-1], state, chunks)
+    >>> state.delay, y.ravel().tolist()
+    (1, [0.0, 3.0, 6.0, 9.0, 12.0, 15.0])
+    """
+    if isinstance(chunk, jax.ShapeDtypeStruct):
+        chunk = jnp.zeros(chunk.shape, chunk.dtype)
+    step = functools.partial(apply, step) if isinstance(step, Layer) else step
+    result = callable(step) and step(chunk, _Start(*parse.sizes("delay", delay, 1, minimum=0)))
+    if not (isinstance(result, tuple) and isinstance(result[-1], State)):
+        expected = "be a layer, or return what a streaming function does"
+        raise BadTypeError("step", type(step).__name__, expected)
+    return result[-1]
+
+
+@public
+def apply(layer: Any, chunk: Array, state: Any, *, flush: bool = False) -> tuple[jax.Array, Any]:
+    """Stream a layer: a chunk [N, C, L] gives ([N, O, L'], the next state).
+
+    Args:
+        layer: A 1-d convolution or transposed convolution, of either namespace.
+
+    >>> layer, x = nn.Conv1D(1, 4, 3, padding="causal", key=jax.random.key(0)), jnp.ones((1, 8))
+    >>> y, state = jaxconv.streaming.apply(layer, x, None)
+    >>> y.shape
+    (4, 8)
+    """
+    if not isinstance(layer, WeightedLayer) or layer._rank != 1:
+        raise BadTypeError("layer", type(layer).__name__, "be a 1-d convolution layer")
+    operands, options = layer._arguments()
+    if parse.padding_modes(options.pop("padding_mode"), layer._window) != ("zeros",):
+        raise BadValueError("layer", f"padding_mode={layer.padding_mode!r}", "pad with zeros")
+    step = conv1d_transpose if layer._transposed else conv1d
+    y, state = step(chunk, state, *operands, flush=flush, **options)
+    note_capture(layer, y)
+    return y, state
+
+
+@public
+def skip(
+    chunk: Array, state: Any, cells: int, data_format: str = "NCL", *, flush: bool = False
+) -> tuple[jax.Array, State | None]:
+    """Delay a skip connection, so that it lines up with a branch that lags further.
+
+    Args:
+        state: At first what `initial_state` gives; then what the last call returned.
+        cells: The delay to add: the branch's less this signal's.
+
+    Returns:
+        As many cells as came, and those held back too at a flush; and the next state.
+
+    >>> step, x = lambda *pair: jaxconv.streaming.skip(*pair, cells=1), jnp.array([[1, 2, 3]])
+    >>> step(x, jaxconv.streaming.initial_state(step, x))[0].tolist()
+    [[0, 1, 2]]
+    """
+    dims, flush = Dims.of(chunk, 1, data_format, allow_empty=True), parse.flag("flush", flush)
+    time, (cells,) = chunk.ndim - 1 - dims.channel_last, parse.sizes("cells", cells, 1, minimum=0)
+    if isinstance(state, _Start):
+        return state.state(chunk, time, cells, state.delay + cells)
+    if not isinstance(state, State):
+        raise BadTypeError("state", type(state).__name__, "come from initial_state")
+    signal = _joined(state, chunk, time, range(cells, cells + 1))
+    y, rest = jnp.split(signal, [dims.lengths[0]], time)
+    return _settled(state, signal if flush else y, None if flush else rest, dims.lengths[0], time)
 
 
 @public
 def conv1d(
     chunk: Array,
-    state: Array | None,
+    state: Any,
     weight: Array,
     bias: Array | None = None,
     stride: Size = 1,
@@ -41,8 +168,9 @@ def conv1d(
     flush: bool = False,
     activation: Activation = None,
     precision: Precision = None,
+    preferred_element_type: DType = None,
     lowering: str | None = None,
-) -> tuple[jax.Array, jax.Array | None]:
+) -> tuple[jax.Array, Any]:
     """Stream `jaxconv.conv1d`: a chunk [N, C, L] gives ([N, O, L'], the next state).
 
     A middle chunk's length must be a multiple of the stride, and it gives L / stride outputs. The
@@ -58,15 +186,22 @@ def conv1d(
     flush = parse.flag("flush", flush)
     # Where the stride skips cells, a window waits for them too, so that none need be skipped later.
     kept = max(axis.span - axis.stride, 0)
+    if isinstance(state, _Start):  # Zeros that start a window a whole number of strides early.
+        early = state.delay - axis.before
+        delay = max(ceil_div(kept + early, axis.stride), 0)
+        return state.state(chunk, time, delay * axis.stride - early, delay)
     if not flush and state is None:
         _check_first(length, kept - axis.before)
     elif not flush and length % axis.stride:
         expected = f"have a length that is a multiple of the stride ({axis.stride})"
-        raise BadValueError("chunk", f"length {length}", expected + ", unless it is first or last")
+        raise BadValueError(
+            "chunk", f"length {length}", expected + ", unless it is last, or state is None"
+        )
 
-    signal = _joined(state, chunk, time, range(kept, kept + axis.stride))
+    signal = _joined(state, chunk, time, range(kept, max(kept + axis.stride, axis.before + 1)))
     axis = axis._replace(size=signal.shape[time], before=axis.before if state is None else 0)
     count = max(axis.out if flush else (axis.before + axis.size - kept) // axis.stride, 0)
+    count = length // axis.stride if isinstance(state, State) and not flush else count
     # With no input or no window ready, zeros still give the result's type and checks.
     filled = axis._replace(size=max(axis.size, 1)).with_windows(max(count, 1))
     y = conv.conv1d(
@@ -80,16 +215,17 @@ def conv1d(
         data_format=data_format,
         activation=activation,
         precision=precision,
+        preferred_element_type=preferred_element_type,
         lowering=lowering,
     )
     rest = None if flush else pad_axes(signal, time, [(axis.before - count * axis.stride, 0)])
-    return jax.lax.slice_in_dim(y, 0, count, axis=time), rest
+    return _settled(state, jax.lax.slice_in_dim(y, 0, count, axis=time), rest, length, time)
 
 
 @public
 def conv1d_transpose(
     chunk: Array,
-    state: Array | None,
+    state: Any,
     weight: Array,
     bias: Array | None = None,
     stride: Size = 1,
@@ -102,8 +238,9 @@ def conv1d_transpose(
     flush: bool = False,
     activation: Activation = None,
     precision: Precision = None,
+    preferred_element_type: DType = None,
     lowering: str | None = None,
-) -> tuple[jax.Array, jax.Array | None]:
+) -> tuple[jax.Array, Any]:
     """Stream `jaxconv.conv1d_transpose`: a chunk [N, C, L] gives ([N, O, L'], the next state).
 
     A middle chunk may have any length, and gives L * stride outputs. The first must be long enough
@@ -122,6 +259,8 @@ def conv1d_transpose(
     tail = axis.span - axis.stride + parse.output_padding(output_padding, window)[0] - axis.after
     delay = max(-tail, 0)  # Outputs held back, in case the flush crops them.
     kept = max(ceil_div(max(axis.span - axis.stride, 0) + delay, axis.stride), 1)
+    if isinstance(state, _Start):
+        return state.state(chunk, time, kept, state.delay * axis.stride + axis.before + delay)
     if not flush and state is None:
         _check_first(length, ceil_div(axis.before + delay, axis.stride))
 
@@ -144,10 +283,11 @@ def conv1d_transpose(
         data_format=data_format,
         activation=activation,
         precision=precision,
+        preferred_element_type=preferred_element_type,
         lowering=lowering,
     )
     rest = None if flush else pad_axes(signal, time, [(kept - size, 0)])
-    return jax.lax.slice_in_dim(y, 0, count, axis=time), rest
+    return _settled(state, jax.lax.slice_in_dim(y, 0, count, axis=time), rest, length, time)
 
 
 def _parse(
@@ -182,12 +322,28 @@ def _check_first(length: int, least: int) -> None:
         )
 
 
-def _joined(state: Array | None, chunk: Array, time: int, lengths: range) -> jax.Array:
+def _joined(state: Any, chunk: Array, time: int, lengths: range) -> jax.Array:
     """The chunk behind any state."""
     if state is None:
         return jnp.asarray(chunk)
+    if isinstance(state, State):
+        chunk, state = _silenced(state, 0, jnp.asarray(chunk), time), state.recent
     shape = array("state", state).shape
     if not any(shape == (*chunk.shape[:time], n, *chunk.shape[time + 1 :]) for n in lengths):
         expected = "be None, or what the last call with these arguments returned"
         raise BadValueError("state", f"shape {shape} for a chunk of shape {chunk.shape}", expected)
     return jnp.concatenate([state, chunk], time)
+
+
+def _settled(state: Any, y: jax.Array, rest: Any, length: int, time: int) -> tuple[jax.Array, Any]:
+    """A step's results, with the next state of the same kind as this one."""
+    if not isinstance(state, State):
+        return y, rest
+    waits = jnp.maximum(state.waits - jnp.array([length, y.shape[time]], jnp.int32), 0)
+    return _silenced(state, 1, y, time), None if rest is None else State(rest, waits, state.delay)
+
+
+def _silenced(state: State, which: int, x: jax.Array, time: int) -> jax.Array:
+    """With zeros before the signal's start, where a bias or an activation may have left others."""
+    started = jax.lax.broadcasted_iota(jnp.int32, x.shape, time) >= state.waits[which]
+    return jnp.where(started, x, jnp.zeros_like(x))

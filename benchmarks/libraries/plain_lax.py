@@ -14,6 +14,7 @@ from jaxconv._functional.fractional_windows import known_bounds
 def function(case):
     families = {"transpose": _conv_transpose, "conv": _conv, "unfold": _unfold, "fold": _fold}
     families |= {"adaptive": _adaptive, "fractional": _fractional_max, "pool": _pool}
+    families |= {"interpolate": _resize, "shuffle": _shuffle, "pad": _pad}
     op = next(op for name, op in families.items() if name in case.op)
     return functools.partial(op, case, **case.args)
 
@@ -82,6 +83,28 @@ def _adaptive(case, x, output_size):
         ]
         x = jnp.stack([reduce(lax.slice_in_dim(x, *pair, axis=axis), axis) for pair in ends], axis)
     return x
+
+
+def _resize(case, x, mode, size=None, scale_factor=None, antialias=False, align_corners=False):
+    """It has no `align_corners`, and another cubic, so those results differ."""
+    outs = size or [n * scale_factor for n in case.input[2:]]
+    shape = dict(enumerate(x.shape)) | dict(zip(_spatial_axes(case), outs))
+    return jax.image.resize(x, list(shape.values()), mode, antialias)
+
+
+def _shuffle(case, x, upscale_factor=None, downscale_factor=None):
+    x, (n, c, h, w) = jnp.moveaxis(x, -1, 1) if case.channel_last else x, case.input
+    if r := upscale_factor:
+        x = x.reshape(n, -1, r, r, h, w).transpose(0, 1, 4, 2, 5, 3).reshape(n, -1, h * r, w * r)
+    else:
+        r, h, w = downscale_factor, h // downscale_factor, w // downscale_factor
+        x = x.reshape(n, c, h, r, w, r).transpose(0, 1, 3, 5, 2, 4).reshape(n, -1, h, w)
+    return jnp.moveaxis(x, 1, -1) if case.channel_last else x
+
+
+def _pad(case, x, pad, mode):
+    pairs = dict(zip(reversed(_spatial_axes(case)), zip(pad[::2], pad[1::2])))
+    return jnp.pad(x, [pairs.get(axis, (0, 0)) for axis in range(x.ndim)], mode)
 
 
 def _fractional_max(case, x, output_size, kernel_size, random_u):

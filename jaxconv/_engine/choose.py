@@ -14,12 +14,15 @@ from jaxconv._ops.patches import lowerings as patches_lowerings
 from jaxconv._ops.patches.op import Patches
 from jaxconv._ops.pool import lowerings as pool_lowerings
 from jaxconv._ops.pool.op import Pool
+from jaxconv._ops.resample import lowerings as resample_lowerings
+from jaxconv._ops.resample.op import Resample
 from jaxconv._ops.target import Target
 
 FAMILIES: dict[type[Op], Sequence[Lowering[Any]]] = {
     Conv: conv_lowerings.ALL,
     Patches: patches_lowerings.ALL,
     Pool: pool_lowerings.ALL,
+    Resample: resample_lowerings.ALL,
 }
 
 
@@ -30,12 +33,16 @@ def suitable(op: Op, role: str, plain: bool = False) -> dict[str, Lowering[Any]]
         lowering.name: lowering
         for lowering in FAMILIES[type(op)]
         if role in lowering.roles and (lowering.portable or not plain)
+        if lowering.wraps or not op.edges
         if lowering.base or (op.static and lowering.suits(planned, role))
     }
 
 
 def choose(op: Op, role: str, target: Target, preferences: bool = True) -> Lowering[Any]:
     """The lowering that the op names, if it suits the role; otherwise the best one there."""
+    if op.edges and (wrapping := across_edges(op, role, target)):
+        return wrapping
+    op = op.extended
     runnable = suitable(op, role, plain=target.portable or not target.cpu)
     if op.lowering in runnable:
         return runnable[op.lowering]
@@ -59,6 +66,20 @@ def choose(op: Op, role: str, target: Target, preferences: bool = True) -> Lower
     return min((lowering for lowering in runnable.values() if lowering.cost), key=rank)
 
 
+def across_edges(op: Op, role: str, target: Target) -> Lowering[Any] | None:
+    """A lowering that reads across an op's edges itself, if one beats a padded copy."""
+    found = suitable(op, role, plain=target.portable or not target.cpu)
+    if op.lowering or not found or not op.cells("input") or not op.cells("output"):
+        return found.get(op.lowering or "")
+
+    def cost(lowering: Lowering[Any], op: Op) -> float:
+        return lowering.cost(op, role) if lowering.cost else math.inf
+
+    best, whole = min(found.values(), key=lambda each: cost(each, op)), op.extended
+    apart = cost(choose(whole, role, target), whole) + whole.cells("input") * tuning.COPY
+    return best if cost(best, op) <= apart else None
+
+
 def check_name(lowering: str | None) -> None:
     names = dict.fromkeys(each.name for family in FAMILIES.values() for each in family)
     if lowering not in (None, *names):
@@ -67,6 +88,6 @@ def check_name(lowering: str | None) -> None:
 
 
 def check_forced(op: Op, role: str) -> None:
-    if op.lowering is not None and op.lowering not in (names := tuple(suitable(op, role))):
+    if op.lowering is not None and op.lowering not in (names := tuple(suitable(op.extended, role))):
         expected = "be None or one that suits this call: " + ", ".join(map(repr, names))
         raise BadValueError("lowering", repr(op.lowering), expected)

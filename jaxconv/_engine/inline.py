@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax.extend.core import JaxprEqn, primitives
 
 from jaxconv._engine.run import run
+from jaxconv._ops.boundary import padded_apart
 from jaxconv._ops.op import Op, accumulator
 from jaxconv._ops.pool.lowerings.lax import recognisable_max_pool
 from jaxconv._ops.pool.op import Pool
@@ -46,6 +47,8 @@ def _run(op: Op, role: str, *operands: jax.Array) -> jax.Array:
         jax.numpy_dtype_promotion("standard"),
         targeting(Target("any", exported=True)),
     ):
+        if op.edges:
+            return padded_apart(_run, op, role, *operands)
         if isinstance(op, Pool) and role == "max_pool" and 0 not in operands[0].shape:
             return _max_pool(op, *operands)
         return run(op, role, *operands)

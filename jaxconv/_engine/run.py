@@ -7,8 +7,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxconv._engine.choose import choose
+from jaxconv._engine.choose import across_edges, choose
 from jaxconv._ops import target
+from jaxconv._ops.boundary import padded_apart
 from jaxconv._ops.finish import apart
 from jaxconv._ops.fusion import unfused
 from jaxconv._ops.lowering import Lowering
@@ -17,10 +18,18 @@ from jaxconv._ops.op import Op, accumulator
 
 def run(op: Op, role: str, *operands: jax.Array) -> jax.Array:
     slot, lowering = op.roles[role].gives, choose(op, role, target.current())
-    if op.finish and not lowering.finishes:
+    padded = op.edges and not across_edges(op, role, target.current())
+    if op.finish and (not lowering.finishes or (padded and slot == "input")):
         return apart(run, op, role, *operands)
     if 0 in op.shape(slot) or any(0 in operand.shape for operand in operands):
         return jnp.zeros(op.shape(slot), op.slot_dtype(slot))
+    if padded and slot == "input" and not lowering.sums_half(op, role):
+        # The sum ends only when the padding is added back, so nothing may round before.
+        wide = op.replace(dtype=accumulator(op.dtype))
+        operands = tuple(x.astype(accumulator(x.dtype)) for x in operands)
+        return padded_apart(run, wide, role, *operands).astype(op.dtype)
+    if padded:
+        return padded_apart(run, op, role, *operands)
     if not lowering.reads_primal:
         slots = itertools.zip_longest(op.roles[role].takes, operands)
         operands = tuple(x for name, x in slots if name != "primal")

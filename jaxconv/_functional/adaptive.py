@@ -183,7 +183,7 @@ def adaptive_avg_pool1d(
     >>> jaxconv.adaptive_avg_pool1d(jnp.array([[1, 2, 6]]), 2).tolist()
     [[1.5, 4.0]]
     """
-    return _adaptive_avg_pool(
+    return adaptive_avg_pool(
         x, rank=1, output_size=output_size, data_format=data_format, lowering=lowering
     )
 
@@ -200,7 +200,7 @@ def adaptive_avg_pool2d(
     >>> jaxconv.adaptive_avg_pool2d(jnp.ones((2, 3, 8, 8)), 1).shape
     (2, 3, 1, 1)
     """
-    return _adaptive_avg_pool(
+    return adaptive_avg_pool(
         x, rank=2, output_size=output_size, data_format=data_format, lowering=lowering
     )
 
@@ -214,7 +214,7 @@ def adaptive_avg_pool3d(
     >>> jaxconv.adaptive_avg_pool3d(jnp.ones((2, 3, 4, 8, 8)), (None, 3, 3)).shape
     (2, 3, 4, 3, 3)
     """
-    return _adaptive_avg_pool(
+    return adaptive_avg_pool(
         x, rank=3, output_size=output_size, data_format=data_format, lowering=lowering
     )
 
@@ -234,7 +234,7 @@ def _adaptive_max_pool(
 
 
 @compiled
-def _adaptive_avg_pool(
+def adaptive_avg_pool(
     x: Array, *, rank: int, output_size: OutputSize, data_format: str, lowering: str | None
 ) -> jax.Array:
     pooling = _pooling(Dims.of(x, rank, data_format), output_size, lowering)
@@ -254,5 +254,5 @@ def _pooling(dims: Dims, output_size: OutputSize, lowering: str | None) -> Pooli
         scaled = np.arange(out + 1, dtype=np.int64) * n
         bounds.append(np.stack([scaled[:-1] // out, ceil_div(scaled[1:], out)], -1))
     if any(out > 2 * n + SLACK for n, out in pairs):  # Fewer than 2n of the windows differ.
-        return Pooling.of_distinct(dims, bounds, lowering)
+        return Pooling.of_distinct(dims, dims.lengths, bounds, lowering)
     return Pooling(dims, list(map(regions, dims.lengths, bounds)), lowering, bounds)

@@ -10,9 +10,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxconv._arguments import PADDING_MODES
 from jaxconv._engine.primitive import apply
-from jaxconv._geometry import Axis, ceil_div, is_static
+from jaxconv._geometry import Axis, Edge, ceil_div, is_static
 from jaxconv._ops.finish import apart
 from jaxconv._ops.op import Op, accumulator
 
@@ -39,50 +38,53 @@ def trimmed(axis: Axis) -> tuple[Axis, slice]:
 
 def apply_compactly(op: Op, role: str, x: jax.Array, *weights: jax.Array) -> jax.Array:
     """`apply` for a convolution or unfold, or the transpose of either."""
-    if op.finish and any(map(_is_sparse, op.axes)):
+    axes, edges, tables = without_sparse_edges(op.axes, op.edges)
+    if op.finish and (tables or any(map(_is_sparse, axes))):
         return apart(apply_compactly, op, role, x, *weights)
-    axes, tables = list(op.axes), {}
-    for i, axis in enumerate(op.axes):
-        if not _is_sparse(axis):
+    for i, axis in enumerate(axes):
+        if i in tables or not _is_sparse(axis):
             continue
         if weights:
             axis, taps = trimmed(axis)
             weights = tuple(w[(slice(None),) * (2 + i) + (taps,)] for w in weights)
         axes[i] = axis = _without_idle_steps(axis)
         if _is_sparse(axis):
-            tables[op.spatial[i]], axes[i] = _side_by_side(axis)
-    compact = op.replace(axes=tuple(axes))
+            tables[i], axes[i] = _side_by_side(axis)
+    compact = op.replace(axes=tuple(axes), edges=edges)
     if op.roles[role].gives != "input":
-        for position, table in tables.items():
-            x = take(x, position, table)
+        for i, table in tables.items():
+            x = take(x, op.spatial[i], table)
         return apply(compact, role, x, *weights)
     if not tables:
         return apply(compact, role, x, *weights)
     wide = accumulator(op.dtype)  # The sum ends here, so nothing may round before.
     y = apply(compact.replace(dtype=wide), role, *(a.astype(wide) for a in (x, *weights)))
-    for position, table in tables.items():
-        y = _add_back(y, position, table, op.shape("input")[position])
+    for i, table in tables.items():
+        y = _add_back(y, op.spatial[i], table, op.sizes[i])
     return y.astype(op.dtype)
 
 
-def padded(
-    x: jax.Array, first: int, axes: Sequence[Axis], mode: str
-) -> tuple[jax.Array, tuple[Axis, ...]]:
-    """Put a padding mode's cells into `x`, whose spatial axes start at `first`."""
-    pads, unpadded = [(0, 0)] * x.ndim, []
-    for position, axis in enumerate(axes, first):
-        whole = Axis(axis.padded, axis.kernel, axis.stride, axis.dilation)
-        # `jnp.pad` is faster than a gather, but it takes one step for each copy of the input.
-        if not is_static(*axis) or max(axis.before, axis.after) < axis.size:
-            pads[position] = (axis.before, axis.after)
-        elif _is_sparse(axis):
+def without_sparse_edges(
+    axes: Sequence[Axis], edges: Sequence[Edge], keep: bool = True
+) -> tuple[list[Axis], tuple[Edge, ...], dict[int, Any]]:
+    """The axes and edges that an op can have, once some axes are read through these tables.
+
+    Without `keep`, no edge stays.
+    """
+    axes, edges, tables = list(axes), list(edges), {}
+    for i, (axis, edge) in enumerate(zip(axes, edges)):
+        if not edge.copies or (keep and not _is_sparse(axis)):
+            continue
+        if _is_sparse(axis):
             table, whole = _side_by_side(axis)
-            x = take(x, position, _source(table, axis.size, mode))
+            beyond = ceil_div(max(axis.overhang - edge.after, 0), axis.dilation)  # By `ceil_mode`.
+            table = table[: whole.size - beyond]
+            axes[i] = whole._replace(size=len(table), after=beyond)
         else:
-            table = jnp.arange(axis.padded, dtype=jnp.int32) - axis.before
-            x = take(x, position, _source(table, axis.size, mode))
-        unpadded.append(whole)
-    return jnp.pad(x, pads, PADDING_MODES[mode]), tuple(unpadded)
+            axes[i] = edge.extend(axis)
+            table = jnp.arange(axes[i].size, dtype=jnp.int32) - edge.before
+        tables[i], edges[i] = edge.source(table, axis.size), Edge()
+    return axes, tuple(edges) * any(edge.copies for edge in edges), tables
 
 
 def take(x: jax.Array, position: int, table: Any) -> jax.Array:
@@ -114,13 +116,3 @@ def _side_by_side(axis: Axis) -> tuple[jax.Array, Axis]:
     starts = jnp.arange(axis.out, dtype=jnp.int32)[:, None] * axis.stride - axis.before
     table = starts + jnp.arange(axis.kernel, dtype=jnp.int32)[None] * axis.dilation
     return table.ravel(), Axis(table.size, axis.kernel, axis.kernel)
-
-
-def _source(table: jax.Array, size: int, mode: str) -> jax.Array:
-    """The cell of the input that each cell of the padded axis copies."""
-    if mode == "circular":
-        return table % size
-    if mode == "replicate" or size == 1:
-        return jnp.clip(table, 0, size - 1)
-    turns, rest = jnp.divmod(table, size - 1)
-    return jnp.where(turns % 2 == 0, rest, size - 1 - rest)

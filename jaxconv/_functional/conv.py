@@ -3,11 +3,18 @@
 import jax
 
 from jaxconv import _arguments as parse
-from jaxconv._arguments import Array, Padding, Size
+from jaxconv._arguments import Array, Padding, PaddingMode, Size
 from jaxconv._engine.dispatch import compiled
 from jaxconv._errors import BadValueError
-from jaxconv._functional.compact import padded
-from jaxconv._functional.convolve import Activation, Precision, activated, checked_weight, convolve
+from jaxconv._functional.convolve import (
+    Activation,
+    DType,
+    Numerics,
+    Precision,
+    activated,
+    checked_weight,
+    convolve,
+)
 from jaxconv._functional.operands import Dims
 from jaxconv._keywords import public
 
@@ -23,9 +30,10 @@ def conv1d(
     groups: int = 1,
     data_format: str = "NCL",
     *,
-    padding_mode: str = "zeros",
+    padding_mode: PaddingMode = "zeros",
     activation: Activation = None,
     precision: Precision = None,
+    preferred_element_type: DType = None,
     lowering: str | None = None,
 ) -> jax.Array:
     """Convolve [N, C, L] with a weight [O, C/groups, k], giving [N, O, L'].
@@ -46,6 +54,7 @@ def conv1d(
         data_format=data_format,
         padding_mode=padding_mode,
         precision=precision,
+        preferred_element_type=preferred_element_type,
         lowering=lowering,
     )
 
@@ -61,9 +70,10 @@ def conv2d(
     groups: int = 1,
     data_format: str = "NCHW",
     *,
-    padding_mode: str = "zeros",
+    padding_mode: PaddingMode = "zeros",
     activation: Activation = None,
     precision: Precision = None,
+    preferred_element_type: DType = None,
     lowering: str | None = None,
 ) -> jax.Array:
     """Convolve [N, C, H, W] with a weight [O, C/groups, kH, kW], giving [N, O, H', W'].
@@ -85,6 +95,7 @@ def conv2d(
         data_format=data_format,
         padding_mode=padding_mode,
         precision=precision,
+        preferred_element_type=preferred_element_type,
         lowering=lowering,
     )
 
@@ -100,9 +111,10 @@ def conv3d(
     groups: int = 1,
     data_format: str = "NCDHW",
     *,
-    padding_mode: str = "zeros",
+    padding_mode: PaddingMode = "zeros",
     activation: Activation = None,
     precision: Precision = None,
+    preferred_element_type: DType = None,
     lowering: str | None = None,
 ) -> jax.Array:
     """Convolve [N, C, D, H, W] with a weight [O, C/groups, kD, kH, kW], giving [N, O, D', H', W'].
@@ -122,6 +134,7 @@ def conv3d(
         data_format=data_format,
         padding_mode=padding_mode,
         precision=precision,
+        preferred_element_type=preferred_element_type,
         lowering=lowering,
     )
 
@@ -138,8 +151,9 @@ def _conv(
     dilation: Size,
     groups: int,
     data_format: str,
-    padding_mode: str,
+    padding_mode: PaddingMode,
     precision: Precision,
+    preferred_element_type: DType,
     lowering: str | None,
     activation: Activation = None,
 ) -> jax.Array:
@@ -152,9 +166,7 @@ def _conv(
         expected = f"have {channels} channels, for weight {weight.shape} with groups={groups}"
         raise BadValueError("x", f"shape {x.shape} as {data_format}", expected)
     window = parse.conv_window(weight.shape[2:], stride, padding, dilation, rank, dims.channel_last)
-    mode = parse.padding_mode(padding_mode, window.padding)
-    axes, x = window.over(dims.lengths), dims.enter(x)
+    modes, axes = parse.padding_modes(padding_mode, window), window.over(dims.lengths)
     dims.check_result(weight.shape[0], [axis.out for axis in axes], window.growth)
-    if mode != "zeros":
-        x, axes = padded(x, dims.first, axes, mode)
-    return convolve("conv", dims, axes, groups, x, weight, bias, precision, lowering, activation)
+    numerics = Numerics(precision, preferred_element_type, lowering)
+    return convolve("conv", dims, axes, modes, groups, x, weight, bias, numerics, activation)

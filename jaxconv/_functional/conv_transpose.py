@@ -3,10 +3,18 @@
 import jax
 
 from jaxconv import _arguments as parse
-from jaxconv._arguments import Array, Padding, Size
+from jaxconv._arguments import Array, Padding, PaddingMode, Size
 from jaxconv._engine.dispatch import compiled
 from jaxconv._errors import BadValueError
-from jaxconv._functional.convolve import Activation, Precision, activated, checked_weight, convolve
+from jaxconv._functional.convolve import (
+    Activation,
+    DType,
+    Numerics,
+    Precision,
+    activated,
+    checked_weight,
+    convolve,
+)
 from jaxconv._functional.operands import Dims
 from jaxconv._geometry import is_static
 from jaxconv._keywords import public
@@ -26,8 +34,10 @@ def conv1d_transpose(
     output_size: Size | None = None,
     data_format: str = "NCL",
     *,
+    padding_mode: PaddingMode = "zeros",
     activation: Activation = None,
     precision: Precision = None,
+    preferred_element_type: DType = None,
     lowering: str | None = None,
 ) -> jax.Array:
     """Upsample [N, C, L] with a weight [C, O/groups, k], giving [N, O, L'].
@@ -49,7 +59,9 @@ def conv1d_transpose(
         dilation=dilation,
         output_size=output_size,
         data_format=data_format,
+        padding_mode=padding_mode,
         precision=precision,
+        preferred_element_type=preferred_element_type,
         lowering=lowering,
     )
 
@@ -67,8 +79,10 @@ def conv2d_transpose(
     output_size: Size | None = None,
     data_format: str = "NCHW",
     *,
+    padding_mode: PaddingMode = "zeros",
     activation: Activation = None,
     precision: Precision = None,
+    preferred_element_type: DType = None,
     lowering: str | None = None,
 ) -> jax.Array:
     """Upsample [N, C, H, W] with a weight [C, O/groups, kH, kW], giving [N, O, H', W'].
@@ -91,7 +105,9 @@ def conv2d_transpose(
         groups=groups,
         output_size=output_size,
         data_format=data_format,
+        padding_mode=padding_mode,
         precision=precision,
+        preferred_element_type=preferred_element_type,
         lowering=lowering,
     )
 
@@ -109,8 +125,10 @@ def conv3d_transpose(
     output_size: Size | None = None,
     data_format: str = "NCDHW",
     *,
+    padding_mode: PaddingMode = "zeros",
     activation: Activation = None,
     precision: Precision = None,
+    preferred_element_type: DType = None,
     lowering: str | None = None,
 ) -> jax.Array:
     """Upsample [N, C, D, H, W] with a weight [C, O/groups, kD, kH, kW], giving [N, O, D', H', W'].
@@ -133,7 +151,9 @@ def conv3d_transpose(
         dilation=dilation,
         output_size=output_size,
         data_format=data_format,
+        padding_mode=padding_mode,
         precision=precision,
+        preferred_element_type=preferred_element_type,
         lowering=lowering,
     )
 
@@ -152,7 +172,9 @@ def _conv_transpose(
     groups: int,
     output_size: Size | None,
     data_format: str,
+    padding_mode: PaddingMode,
     precision: Precision,
+    preferred_element_type: DType,
     lowering: str | None,
     activation: Activation = None,
 ) -> jax.Array:
@@ -165,6 +187,7 @@ def _conv_transpose(
     window = parse.conv_window(
         weight.shape[2:], stride, padding, dilation, rank, dims.channel_last, transposed=True
     )
+    modes = parse.padding_modes(padding_mode, window, transposed=True)
     extra = parse.output_padding(output_padding, window)
     axes = window.under(dims.lengths)
     base = tuple(axis.size for axis in axes)
@@ -187,7 +210,7 @@ def _conv_transpose(
         axis._replace(size=size, after=axis.after - n // axis.stride * axis.stride)
         for axis, size, n in zip(axes, sizes, extra)
     )
-    x = dims.enter(x)
+    numerics = Numerics(precision, preferred_element_type, lowering)
     return convolve(
-        "conv_transpose", dims, axes, groups, x, weight, bias, precision, lowering, activation
+        "conv_transpose", dims, axes, modes, groups, x, weight, bias, numerics, activation
     )

@@ -17,6 +17,8 @@ from jaxconv._engine.dispatch import compiled, remembered
 from jaxconv._errors import BadTypeError, BadValueError
 from jaxconv._functional.fractional_windows import (
     known_bounds,
+    random_bounds,
+    random_regions,
     torch_bounds,
     torch_regions,
     traced_bounds,
@@ -38,6 +40,7 @@ def fractional_max_pool2d(
     return_mask: Literal[False] = ...,
     *,
     key: Array | None = None,
+    pseudo_random: bool = True,
     data_format: str = "NCHW",
     lowering: str | None = None,
 ) -> jax.Array: ...
@@ -50,6 +53,7 @@ def fractional_max_pool2d(
     return_mask: Literal[True] = ...,
     *,
     key: Array | None = None,
+    pseudo_random: bool = True,
     data_format: str = "NCHW",
     lowering: str | None = None,
 ) -> tuple[jax.Array, jax.Array]: ...
@@ -62,6 +66,7 @@ def fractional_max_pool2d(
     return_mask: bool = False,
     *,
     key: Array | None = None,
+    pseudo_random: bool = True,
     data_format: str = "NCHW",
     lowering: str | None = None,
 ) -> Pooled: ...
@@ -74,6 +79,7 @@ def fractional_max_pool2d(
     return_mask: bool = False,
     *,
     key: Array | None = None,
+    pseudo_random: bool = True,
     data_format: str = "NCHW",
     lowering: str | None = None,
 ) -> Pooled:
@@ -92,6 +98,7 @@ def fractional_max_pool2d(
         random_u=random_u,
         return_mask=return_mask,
         key=key,
+        pseudo_random=pseudo_random,
         data_format=data_format,
         lowering=lowering,
     )
@@ -106,6 +113,7 @@ def fractional_max_pool3d(
     return_mask: Literal[False] = ...,
     *,
     key: Array | None = None,
+    pseudo_random: bool = True,
     data_format: str = "NCDHW",
     lowering: str | None = None,
 ) -> jax.Array: ...
@@ -118,6 +126,7 @@ def fractional_max_pool3d(
     return_mask: Literal[True] = ...,
     *,
     key: Array | None = None,
+    pseudo_random: bool = True,
     data_format: str = "NCDHW",
     lowering: str | None = None,
 ) -> tuple[jax.Array, jax.Array]: ...
@@ -130,6 +139,7 @@ def fractional_max_pool3d(
     return_mask: bool = False,
     *,
     key: Array | None = None,
+    pseudo_random: bool = True,
     data_format: str = "NCDHW",
     lowering: str | None = None,
 ) -> Pooled: ...
@@ -142,6 +152,7 @@ def fractional_max_pool3d(
     return_mask: bool = False,
     *,
     key: Array | None = None,
+    pseudo_random: bool = True,
     data_format: str = "NCDHW",
     lowering: str | None = None,
 ) -> Pooled:
@@ -159,6 +170,7 @@ def fractional_max_pool3d(
         random_u=random_u,
         return_mask=return_mask,
         key=key,
+        pseudo_random=pseudo_random,
         data_format=data_format,
         lowering=lowering,
     )
@@ -172,6 +184,7 @@ def fractional_avg_pool2d(
     random_u: float | Array | None = None,
     *,
     key: Array | None = None,
+    pseudo_random: bool = True,
     data_format: str = "NCHW",
     lowering: str | None = None,
 ) -> jax.Array:
@@ -190,6 +203,7 @@ def fractional_avg_pool2d(
         kernel_size=kernel_size,
         random_u=random_u,
         key=key,
+        pseudo_random=pseudo_random,
         data_format=data_format,
         lowering=lowering,
     )
@@ -203,6 +217,7 @@ def fractional_avg_pool3d(
     random_u: float | Array | None = None,
     *,
     key: Array | None = None,
+    pseudo_random: bool = True,
     data_format: str = "NCDHW",
     lowering: str | None = None,
 ) -> jax.Array:
@@ -220,6 +235,7 @@ def fractional_avg_pool3d(
         kernel_size=kernel_size,
         random_u=random_u,
         key=key,
+        pseudo_random=pseudo_random,
         data_format=data_format,
         lowering=lowering,
     )
@@ -235,9 +251,11 @@ def _fractional_pool(
     random_u: Any,
     return_mask: bool,
     key: Array | None,
+    pseudo_random: bool,
     data_format: str,
     lowering: str | None,
 ) -> Pooled:
+    check_placement(random_u, pseudo_random)
     parse.exactly_one(random_u=random_u, key=key)
     if key is None and not isinstance(random_u, jax.core.Tracer):
         u = parse.random_u(random_u)
@@ -259,6 +277,7 @@ def _fractional_pool(
         x,
         random_u,
         parse.optional_key(key),
+        pseudo_random=pseudo_random,
         output_size=output_size,
         kernel_size=kernel_size,
         rank=rank,
@@ -267,6 +286,12 @@ def _fractional_pool(
         return_mask=return_mask,
         lowering=lowering,
     )
+
+
+def check_placement(random_u: Any, pseudo_random: Any) -> None:
+    if not parse.flag("pseudo_random", pseudo_random) and random_u is not None:
+        expected = "be None with pseudo_random=False, whose windows are drawn from key"
+        raise BadValueError("random_u", "a value", expected)
 
 
 def _geometry(dims: Dims, output_size: Any, kernel_size: Any) -> list[tuple[int, int, Any]]:
@@ -315,6 +340,7 @@ def _pool_traced(
     random_u: Any,
     key: Any,
     *,
+    pseudo_random: bool,
     output_size: OutputSize,
     kernel_size: Size | None,
     rank: int,
@@ -325,6 +351,10 @@ def _pool_traced(
 ) -> Pooled:
     dims = Dims.of(x, rank, data_format)
     geometry = _geometry(dims, output_size, kernel_size)
+    if not pseudo_random:
+        bounds = [random_bounds(*axis, k) for axis, k in zip(geometry, jax.random.split(key, rank))]
+        pooling = Pooling(dims, [random_regions(*axis) for axis in geometry], lowering, bounds)
+        return _reduce(pooling, x, average, return_mask)
     u = _draw(key, ()) if random_u is None else _checked_samples("random_u", random_u)
     if u.size != 1:
         raise BadValueError("random_u", f"shape {u.shape}", "be one number; use vmap for several")

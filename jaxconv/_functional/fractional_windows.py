@@ -39,8 +39,7 @@ def traced_bounds(n: int, out: int, kernel: int | None, u: jax.Array) -> jax.Arr
     whole, rest = (part.astype(np.int32) for part in np.divmod(steps * numerator, denominator))
     whole, rest = (np.expand_dims(part, tuple(range(u.ndim))) for part in (whole, rest))
     edges = whole + (shift[..., None] >= denominator - rest).astype(jnp.int32)
-    starts, stops = (edges[..., :-1], edges[..., 1:]) if kernel is None else (edges, edges + kernel)
-    return jnp.stack([starts, stops], -1)
+    return _between(edges, kernel)
 
 
 def traced_regions(n: int, out: int, kernel: int | None) -> Regions:
@@ -49,6 +48,27 @@ def traced_regions(n: int, out: int, kernel: int | None) -> Regions:
         return Regions(n, ceil_div(n, out), out, overlap=1)
     overlap = 1 if out == 1 else min(ceil_div(kernel * (out - 1), n - kernel), out)
     return Regions(n, kernel, out, overlap)
+
+
+def random_bounds(n: int, out: int, kernel: int | None, key: jax.Array) -> jax.Array:
+    """Graham's random windows: steps of the two lengths nearest to `a`, shuffled."""
+    total, count = (n, out) if kernel is None else (n - kernel, out - 1)
+    short, longer = divmod(total, max(count, 1))
+    steps = jax.random.permutation(key, short + (np.arange(count) < longer).astype(np.int32))
+    edges = jnp.cumulative_sum(steps, dtype=jnp.int32, include_initial=True)
+    return _between(edges, kernel)
+
+
+def random_regions(n: int, out: int, kernel: int | None) -> Regions:
+    """Geometry that holds for `random_bounds` of every key. The short steps may come together."""
+    if kernel is None or out == 1:
+        return traced_regions(n, out, kernel)
+    return Regions(n, kernel, out, min(ceil_div(kernel, (n - kernel) // (out - 1)), out))
+
+
+def _between(edges: jax.Array, kernel: int | None) -> jax.Array:
+    starts, stops = (edges[..., :-1], edges[..., 1:]) if kernel is None else (edges, edges + kernel)
+    return jnp.stack([starts, stops], -1)
 
 
 def torch_bounds(n: int, out: int, kernel: int, u: jax.Array) -> jax.Array:

@@ -15,7 +15,7 @@ import jax.core
 import jax.numpy as jnp
 
 from jaxconv import _arguments as parse
-from jaxconv._arguments import Array, Padding, Size
+from jaxconv._arguments import Array, Padding, PaddingMode, Size
 from jaxconv._engine.dispatch import compiled
 from jaxconv._functional.operands import Dims, inexact
 from jaxconv._functional.pool_windows import counts, pooling_over, regular_axes
@@ -35,6 +35,7 @@ def max_pool1d(
     *,
     data_format: str = "NCL",
     dilation: Size = 1,
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> jax.Array: ...
 @overload
@@ -48,6 +49,7 @@ def max_pool1d(
     *,
     data_format: str = "NCL",
     dilation: Size = 1,
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> tuple[jax.Array, jax.Array]: ...
 @overload
@@ -61,6 +63,7 @@ def max_pool1d(
     *,
     data_format: str = "NCL",
     dilation: Size = 1,
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> Pooled: ...
 @public
@@ -74,6 +77,7 @@ def max_pool1d(
     *,
     data_format: str = "NCL",
     dilation: Size = 1,
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> Pooled:
     """Take the maximum of each window of [N, C, L], giving [N, C, L']. See `max_pool2d`.
@@ -92,6 +96,7 @@ def max_pool1d(
         ceil_mode=ceil_mode,
         data_format=data_format,
         dilation=dilation,
+        padding_mode=padding_mode,
         lowering=lowering,
     )
 
@@ -107,6 +112,7 @@ def max_pool2d(
     data_format: str = "NCHW",
     *,
     dilation: Size = 1,
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> jax.Array: ...
 @overload
@@ -120,6 +126,7 @@ def max_pool2d(
     data_format: str = "NCHW",
     *,
     dilation: Size = 1,
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> tuple[jax.Array, jax.Array]: ...
 @overload
@@ -133,6 +140,7 @@ def max_pool2d(
     data_format: str = "NCHW",
     *,
     dilation: Size = 1,
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> Pooled: ...
 @public
@@ -146,6 +154,7 @@ def max_pool2d(
     data_format: str = "NCHW",
     *,
     dilation: Size = 1,
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> Pooled:
     """Take the maximum of each window of [N, C, H, W], giving [N, C, H', W'].
@@ -166,6 +175,7 @@ def max_pool2d(
         ceil_mode=ceil_mode,
         data_format=data_format,
         dilation=dilation,
+        padding_mode=padding_mode,
         lowering=lowering,
     )
 
@@ -181,6 +191,7 @@ def max_pool3d(
     data_format: str = "NCDHW",
     *,
     dilation: Size = 1,
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> jax.Array: ...
 @overload
@@ -194,6 +205,7 @@ def max_pool3d(
     data_format: str = "NCDHW",
     *,
     dilation: Size = 1,
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> tuple[jax.Array, jax.Array]: ...
 @overload
@@ -207,6 +219,7 @@ def max_pool3d(
     data_format: str = "NCDHW",
     *,
     dilation: Size = 1,
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> Pooled: ...
 @public
@@ -220,6 +233,7 @@ def max_pool3d(
     data_format: str = "NCDHW",
     *,
     dilation: Size = 1,
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> Pooled:
     """Take the maximum of each window of [N, C, D, H, W], giving [N, C, D', H', W'].
@@ -239,6 +253,7 @@ def max_pool3d(
         ceil_mode=ceil_mode,
         data_format=data_format,
         dilation=dilation,
+        padding_mode=padding_mode,
         lowering=lowering,
     )
 
@@ -253,6 +268,7 @@ def avg_pool1d(
     ceil_mode: bool = False,
     *,
     data_format: str = "NCL",
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> jax.Array:
     """Average each window of [N, C, L], giving [N, C, L'].
@@ -272,6 +288,7 @@ def avg_pool1d(
         exclusive=exclusive,
         ceil_mode=ceil_mode,
         data_format=data_format,
+        padding_mode=padding_mode,
         lowering=lowering,
     )
 
@@ -287,6 +304,7 @@ def avg_pool2d(
     divisor_override: float | None = None,
     data_format: str = "NCHW",
     *,
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> jax.Array:
     """Average each window of [N, C, H, W], giving [N, C, H', W'].
@@ -304,6 +322,7 @@ def avg_pool2d(
         exclusive=exclusive,
         divisor_override=divisor_override,
         data_format=data_format,
+        padding_mode=padding_mode,
         lowering=lowering,
     )
 
@@ -319,6 +338,7 @@ def avg_pool3d(
     divisor_override: float | None = None,
     data_format: str = "NCDHW",
     *,
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> jax.Array:
     """Average each window of [N, C, D, H, W], giving [N, C, D', H', W']. See `avg_pool2d`.
@@ -336,6 +356,7 @@ def avg_pool3d(
         exclusive=exclusive,
         divisor_override=divisor_override,
         data_format=data_format,
+        padding_mode=padding_mode,
         lowering=lowering,
     )
 
@@ -350,6 +371,7 @@ def lp_pool1d(
     ceil_mode: bool = False,
     data_format: str = "NCL",
     *,
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> jax.Array:
     """Take `sum(x**p) ** (1/p)` of each window of [N, C, L], giving [N, C, L']. See `lp_pool2d`.
@@ -366,6 +388,7 @@ def lp_pool1d(
         padding=padding,
         ceil_mode=ceil_mode,
         data_format=data_format,
+        padding_mode=padding_mode,
         lowering=lowering,
     )
 
@@ -380,6 +403,7 @@ def lp_pool2d(
     ceil_mode: bool = False,
     data_format: str = "NCHW",
     *,
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> jax.Array:
     """Take `sum(x**p) ** (1/p)` of each window of [N, C, H, W], giving [N, C, H', W'].
@@ -398,6 +422,7 @@ def lp_pool2d(
         padding=padding,
         ceil_mode=ceil_mode,
         data_format=data_format,
+        padding_mode=padding_mode,
         lowering=lowering,
     )
 
@@ -412,6 +437,7 @@ def lp_pool3d(
     ceil_mode: bool = False,
     data_format: str = "NCDHW",
     *,
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> jax.Array:
     """Take `sum(x**p) ** (1/p)` of each window of [N, C, D, H, W], giving [N, C, D', H', W'].
@@ -430,6 +456,7 @@ def lp_pool3d(
         padding=padding,
         ceil_mode=ceil_mode,
         data_format=data_format,
+        padding_mode=padding_mode,
         lowering=lowering,
     )
 
@@ -446,12 +473,14 @@ def max_pool(
     padding: Padding,
     ceil_mode: bool,
     data_format: str,
+    padding_mode: PaddingMode,
     lowering: str | None,
     as_torch: bool = False,
 ) -> Pooled:
     dims = Dims.of(x, rank, data_format)
     window = parse.pool_window(kernel_size, stride, padding, dilation, rank, dims.channel_last)
-    pooling = pooling_over(dims, regular_axes(dims, window, ceil_mode, as_torch), lowering)
+    axes, edges = regular_axes(dims, window, padding_mode, ceil_mode, as_torch)
+    pooling = pooling_over(dims, axes, edges, lowering)
     return pooling.maximum(jnp.asarray(x), parse.flag("return_mask", return_mask))
 
 
@@ -467,16 +496,20 @@ def avg_pool(
     padding: Padding,
     ceil_mode: bool,
     data_format: str,
+    padding_mode: PaddingMode,
     lowering: str | None,
     as_torch: bool = False,
 ) -> jax.Array:
     dims = Dims.of(x, rank, data_format)
     window = parse.pool_window(kernel_size, stride, padding, 1, rank, dims.channel_last)
-    axes = regular_axes(dims, window, ceil_mode, as_torch)
-    pooling, exclusive = pooling_over(dims, axes, lowering), parse.flag("exclusive", exclusive)
+    axes, edges = regular_axes(dims, window, padding_mode, ceil_mode, as_torch)
+    pooling, exclusive = (
+        pooling_over(dims, axes, edges, lowering),
+        parse.flag("exclusive", exclusive),
+    )
     if divisor_override is not None:
         return pooling.average(jnp.asarray(x), [float(parse.divisor(divisor_override))])
-    counted = [(0, 0)] * rank if exclusive else window.pads(dims.lengths)
+    counted = [edge[1:] for edge in edges] if exclusive else window.pads(dims.lengths)
     return pooling.average(jnp.asarray(x), counts(pooling, axes, counted))
 
 
@@ -491,13 +524,14 @@ def lp_pool(
     padding: Padding,
     ceil_mode: bool,
     data_format: str,
+    padding_mode: PaddingMode,
     lowering: str | None,
     as_torch: bool = False,
 ) -> jax.Array:
     dims = Dims.of(x, rank, data_format)
     window = parse.pool_window(kernel_size, stride, padding, 1, rank, dims.channel_last)
-    axes = regular_axes(dims, window, ceil_mode, as_torch)
-    pooling, p = pooling_over(dims, axes, lowering), parse.norm_type(norm_type)
+    axes, edges = regular_axes(dims, window, padding_mode, ceil_mode, as_torch)
+    pooling, p = pooling_over(dims, axes, edges, lowering), parse.norm_type(norm_type)
     check_real(x)
     dtype = inexact(x.dtype)
     x = jnp.asarray(x).astype(accumulator(dtype))
@@ -506,7 +540,7 @@ def lp_pool(
         return (sign * pooling.maximum(sign * x * jnp.sign(x))).astype(dtype)
     shares = [1]  # Of a whole window, along each axis.
     if as_torch:
-        widths = counts(pooling, axes, [(0, 0)] * rank)
+        widths = counts(pooling, axes, [edge[1:] for edge in edges])
         shares = [jnp.asarray(n).astype(x.dtype) / k for n, k in zip(widths, window.kernel)]
     return _power(pooling.average(_power(x, p), shares), 1 / p).astype(dtype)
 

@@ -9,34 +9,45 @@ import numpy as np
 
 from jaxconv import _arguments as parse
 from jaxconv._errors import BadValueError
-from jaxconv._functional.compact import sprawls, trimmed
+from jaxconv._functional.compact import sprawls, trimmed, without_sparse_edges
 from jaxconv._functional.operands import Dims
 from jaxconv._functional.reduce import Pooling
-from jaxconv._geometry import Axis, ceil_div, is_static
+from jaxconv._geometry import Axis, Edge, ceil_div, is_static
 
 
 def regular_axes(
-    dims: Dims, window: parse.Window, ceil_mode: bool, as_torch: bool
-) -> tuple[Axis, ...]:
-    """The windows that a call asks for, checked."""
-    ceil_mode = parse.flag("ceil_mode", ceil_mode)
+    dims: Dims, window: parse.Window, padding_mode: Any, ceil_mode: bool, as_torch: bool
+) -> tuple[tuple[Axis, ...], tuple[Edge, ...]]:
+    """The windows that a call asks for, checked, and the padding that holds cells."""
+    ceil_mode, modes = parse.flag("ceil_mode", ceil_mode), parse.padding_modes(padding_mode, window)
     axes = window.over(dims.lengths, clip=ceil_mode or not as_torch)
     if ceil_mode:
         axes = tuple(map(_with_partial_window, axes))
-    if not all(map(_always_meets_input, axes)):
+    edges = tuple(map(Edge.of, modes, axes, (after for _, after in window.pads(dims.lengths))))
+    if not all(edge.copies or _always_meets_input(axis) for axis, edge in zip(axes, edges)):
         expected = f"leave some input in every window of kernel {window.kernel}"
         raise BadValueError("padding", window.padding, expected)
     dims.check_result(dims.channels, [axis.out for axis in axes], window.growth)
-    return axes
+    if is_static(*dims.lengths):  # Padding that holds cells is stored, as far as it is read.
+        read = [min(edge.extend(a).size, a.out * a.kernel) for a, edge in zip(axes, edges)]
+        dims.check_result(dims.channels, read, window.growth)
+    return axes, edges
 
 
-def pooling_over(dims: Dims, axes: Sequence[Axis], lowering: str | None) -> Pooling:
-    """Padding adds nothing to a pool, so windows that hold much of it are cut to the input."""
+def pooling_over(
+    dims: Dims, axes: Sequence[Axis], edges: Sequence[Edge], lowering: str | None
+) -> Pooling:
+    """Empty padding adds nothing to a pool, so windows with much of it are cut to the input."""
+    ordinary = not any(sprawls(axis, axis.size) for axis in axes)
+    axes, edges, orders = without_sparse_edges(axes, edges, keep=ordinary)
     axes = [trimmed(axis)[0] if sprawls(axis, axis.size) else axis for axis in axes]
     if not is_static(*dims.lengths) or not any(sprawls(axis, axis.size) for axis in axes):
-        return Pooling(dims, axes, lowering)
-    orders = {i: _phase_order(axis) for i, axis in enumerate(axes) if axis.dilation > 1}
-    return Pooling.of_distinct(dims, list(map(_clipped_bounds, axes)), lowering, orders)
+        return Pooling(dims, axes, lowering, orders=orders, edges=edges)
+    for i, axis in enumerate(axes):
+        if axis.dilation > 1:
+            orders[i] = orders[i][_phase_order(axis)] if i in orders else _phase_order(axis)
+    sizes = [axis.size for axis in axes]
+    return Pooling.of_distinct(dims, sizes, list(map(_clipped_bounds, axes)), lowering, orders)
 
 
 def counts(pooling: Pooling, axes: Sequence[Axis], pads: Sequence[tuple[int, int]]) -> list[Any]:

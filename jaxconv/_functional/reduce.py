@@ -12,10 +12,10 @@ from jaxconv._engine.primitive import apply
 from jaxconv._errors import BadTypeError, BadValueError
 from jaxconv._functional.compact import take
 from jaxconv._functional.operands import Dims, inexact
-from jaxconv._geometry import Axis, Regions, is_static
+from jaxconv._geometry import Axis, Edge, Regions, is_static
 from jaxconv._limits import check_indexable
 from jaxconv._ops.op import accumulator
-from jaxconv._ops.pool.op import Pool
+from jaxconv._ops.pool.op import Pool, flat_index
 
 # The values, or (values, mask). `Any` spares callers from narrowing a union at every call.
 Pooled = jax.Array | Any
@@ -54,29 +54,35 @@ class Pooling:
         bounds: Sequence[Any] = (),
         orders: dict[int, np.ndarray] | None = None,
         repeats: dict[int, np.ndarray] | None = None,
+        edges: tuple[Edge, ...] = (),
     ) -> None:
         self.dims, self.orders, self.repeats = dims, orders or {}, repeats or {}
         self.bounds = [jnp.array(b, jnp.int32, ndmin=4) for b in bounds]
         self.op = Pool(
-            **dims.fields, axes=tuple(axes), dtype=np.dtype(np.float32), lowering=lowering
+            **dims.fields,
+            axes=tuple(axes),
+            edges=edges,
+            dtype=np.dtype(np.float32),
+            lowering=lowering,
         )
 
     @classmethod
     def of_distinct(
         cls,
         dims: Dims,
+        sizes: Sequence[int],
         bounds: Sequence[np.ndarray],
         lowering: str | None,
         orders: dict[int, np.ndarray] | None = None,
     ) -> "Pooling":
         """Reduce each window once, from known bounds that may repeat and come in any order."""
         distinct, repeats = [], {}
-        for i, (n, edges) in enumerate(zip(dims.lengths, bounds)):
+        for i, (n, edges) in enumerate(zip(sizes, bounds)):
             numbers, which = np.unique(edges[:, 0] * (n + 1) + edges[:, 1], return_inverse=True)
             distinct.append(np.stack(np.divmod(numbers, n + 1), -1))
             if not np.array_equal(distinct[-1], edges):
                 repeats[i] = which.astype(np.int32)
-        axes = list(map(regions, dims.lengths, distinct))
+        axes = list(map(regions, sizes, distinct))
         return cls(dims, axes, lowering, distinct, orders, repeats)
 
     def _apply(self, role: str, x: jax.Array, *others: jax.Array) -> jax.Array:
@@ -93,12 +99,12 @@ class Pooling:
         values = self._apply("max_pool", x)
         if not return_mask:
             return self.dims.leave(self._through(self.repeats, values))
-        check_indexable(self.op.sizes, {"x": self.op.sizes})
+        check_indexable(self.dims.lengths, {"x": self.dims.lengths})
         winner = self._apply("max_pool_winner", *jax.lax.stop_gradient((x, values)))
         coordinates = self.op.coordinates(winner, self.bounds)
         for i, order in self.orders.items():
             coordinates[i] = jnp.asarray(order)[coordinates[i]]
-        mask = self.op.flat_index(coordinates)
+        mask = flat_index(coordinates, self.dims.lengths)
         return tuple(self.dims.leave(self._through(self.repeats, y)) for y in (values, mask))
 
     def average(self, x: jax.Array, counts: Sequence[Any] | None = None) -> jax.Array:

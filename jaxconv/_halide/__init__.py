@@ -9,11 +9,16 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxconv._halide import tuning
 from jaxconv._ops.lowering import Lowering, always
 from jaxconv._ops.op import Op, accumulator
 
 INSTALLED = importlib.util.find_spec("halide") is not None
 MOST_CELLS = 2**28  # Halide's offsets in bytes are int32.
+
+
+def _narrow_edges(op: Op) -> bool:
+    return all(max(edge[1:]) <= tuning.WRAPPED_CELLS for edge in op.edges)
 
 
 def lowering(family: str, roles: Sequence[str]) -> Lowering[Any]:
@@ -28,7 +33,8 @@ def lowering(family: str, roles: Sequence[str]) -> Lowering[Any]:
     def suits(op: Op, role: str) -> bool:
         op, (takes, gives, *_) = widened(op), op.roles[role]
         cells = [op.cells(slot) for slot in (*takes, gives)]
-        if not INSTALLED or op.dtype not in (np.float32, np.float64) or max(cells) >= MOST_CELLS:
+        real = op.dtype in (np.float32, np.float64)
+        if not (INSTALLED and real and max(cells) < MOST_CELLS and _narrow_edges(op)):
             return False
         return 0 in cells or module().suits(op, role)
 
@@ -48,5 +54,6 @@ def lowering(family: str, roles: Sequence[str]) -> Lowering[Any]:
         cost=lambda op, role: module().cost(widened(op), role),
         portable=False,
         finishes=True,
+        wraps=True,
         fuses=always,  # A kernel is one step in any case.
     )

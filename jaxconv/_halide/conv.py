@@ -7,19 +7,22 @@ weight gradient's results are taps, and its terms are windows.
 import functools
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
 import jax
 import numpy as np
 
-from jaxconv._geometry import Axis, ceil_div
+from jaxconv._geometry import Axis, Edge, ceil_div
 from jaxconv._halide import MOST_CELLS, contraction, machine, tuning
 from jaxconv._halide.loops import Kind, Loop, Nest, Sweep
 from jaxconv._halide.machine import View
 from jaxconv._halide.tables import tabulate
 from jaxconv._halide.tiling import Tiling, tilings
 from jaxconv._ops import tuning as xla
+from jaxconv._ops.boundary import extend
 from jaxconv._ops.budget import affordable
 from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.conv.pieces import in_pieces
@@ -43,6 +46,24 @@ class Slide(NamedTuple):
     size: int  # Of the source.
     phases: list[Phase]
     steps: tuple[int, int, int]  # Of every phase's results, starts and offsets.
+    # By result, the terms that pass through an edge: each a place among all phases', and a cell.
+    wrapped: Mapping[int, list[tuple[int, int]]] = MappingProxyType({})
+
+    def across(self, axis: Axis, edge: Edge, role: str) -> "Slide":
+        """With the terms that read, or write, a copy in the padding."""
+        places = {int(t): i for i, t in enumerate(np.concatenate([p.terms for p in self.phases]))}
+        wrapped, ends = defaultdict(list), range(axis.size, axis.size + edge.after)
+        for ghost, tap in itertools.product([*range(-edge.before, 0), *ends], range(axis.kernel)):
+            window, rest = divmod(ghost + axis.before - tap * axis.dilation, axis.stride)
+            if rest == 0 and 0 <= window < axis.out:
+                cell = int(edge.source(np.array(ghost), axis.size))
+                result, term, read = {
+                    "conv": (window, tap, cell),
+                    "conv_transpose": (cell, tap, window),
+                    "conv_weight_grad": (tap, window, cell),
+                }[role]
+                wrapped[result].append((places[term], read))
+        return self._replace(wrapped=wrapped)
 
     @classmethod
     def of(cls, axis: Axis, role: str) -> "Slide":
@@ -71,17 +92,21 @@ class Slide(NamedTuple):
         return int(-first), int(last + 1 - self.size)
 
     def sweep(self, margins: tuple[int, int], strides: Loop) -> Sweep:
-        kinds, earlier = [], 0
+        """With margins, the source is a padded copy, which holds what any edge copies."""
+        kinds, earlier, wrapped = [], 0, self.wrapped if margins == (0, 0) else {}
         for results, starts, terms, offsets in self.phases:
             low = np.searchsorted(offsets, -margins[0] - starts)
             high = np.searchsorted(offsets, self.size + margins[1] - starts)
             changes = np.diff(low, prepend=-1) | np.diff(high, prepend=-1)
-            firsts = np.flatnonzero(changes)
+            alone = np.isin(results, list(wrapped))
+            firsts = np.flatnonzero(changes | alone | np.roll(alone, 1))
             for i, count in zip(firsts.tolist(), np.diff(firsts, append=len(starts)).tolist()):
                 live = int(high[i] - low[i])
                 at = int(starts[i] + offsets[low[i]] + margins[0]) if live else 0
                 where = at * strides.a, int(results[i]) * strides.out, earlier + int(low[i])
-                kinds.append(Kind(count, live, *where))
+                others = wrapped.get(int(results[i]), ())
+                runs = tuple(((cell - at) * strides.a, term, 1) for term, cell in others)
+                kinds.append(Kind(count, live, *where, wrapped=runs))
             earlier += len(terms)
         result, start, offset = self.steps
         b = np.concatenate([phase.terms for phase in self.phases]) * strides.b
@@ -149,7 +174,10 @@ def _nests(
     if groups.a == 1 and made.size == 1 and groups.size > 1:
         yield nest(sweeps, [], groups), False
 
-    whole = [pair == slide.margins for pair, slide in zip(margins, slides)]
+    whole = [
+        pair == slide.margins and not any(kind.wrapped for kind in sweep.kinds)
+        for pair, slide, sweep in zip(margins, slides, spatial)
+    ]
     if whole[-1] and spatial[-1].result.a <= 2:
         yield nest(list(outer), [groups, made], None), False
         if len(spatial) > 1:  # Terms can run down the columns, so that tiles slide that way.
@@ -184,7 +212,13 @@ def _swapped(nest: Nest) -> Nest:
 
 def plans(op: Conv, role: str) -> Iterator[Plan]:
     slides, source = [Slide.of(axis, role) for axis in op.axes], op.roles[role].takes[0]
+    for i, (axis, edge) in enumerate(zip(op.axes, op.edges)):
+        if axis.size < axis.stride:  # Some taps would be in no phase.
+            return
+        slides[i] = slides[i].across(axis, edge, role)
     full, none = [slide.margins for slide in slides], [(0, 0)] * len(slides)
+    if source == "output":  # No padding of the source can stand for the result's edge.
+        full = [(0, 0) if slide.wrapped else pair for slide, pair in zip(slides, full)]
     paddings = dict.fromkeys(map(tuple, [none, [*none[1:], full[-1]], full]))
     # The other layout repays its copy only where each cell serves many products.
     reused = op.products >= tuning.TRANSPOSED_REUSE * op.cells(source) > 0
@@ -226,6 +260,13 @@ def cost(op: Conv, role: str) -> float:
     return pieces * plan.cost + copied * xla.COPY if plan else math.inf
 
 
+def _padded(op: Conv, x: jax.Array, margins: Sequence[tuple[int, int]]) -> jax.Array:
+    """Where an axis has both, its margins are its edge."""
+    edges = [edge if any(pair) else Edge() for edge, pair in zip(op.edges, margins)]
+    zeros = [(0, 0) if edge.copies else pair for edge, pair in zip(edges, margins)] or margins
+    return pad_axes(extend(op.replace(edges=tuple(edges)), x), op.spatial[0], zeros)
+
+
 def run(op: Conv, role: str, source: jax.Array, other: jax.Array, *bias: jax.Array) -> jax.Array:
     plan, gives = best(op, role), op.roles[role].gives
     assert plan
@@ -236,7 +277,7 @@ def run(op: Conv, role: str, source: jax.Array, other: jax.Array, *bias: jax.Arr
     def one(piece: Conv, source: jax.Array, other: jax.Array) -> jax.Array:
         copy, shape = piece.replace(channel_last=plan.channel_last), piece.shape(gives)
         source = moved(source, piece.channel_axis, copy.channel_axis)
-        source = pad_axes(source, copy.spatial[0], plan.margins)
+        source = _padded(copy, source, plan.margins)
         result = machine.call(
             machine.compiled(contraction.pipeline, variant),
             View(

@@ -29,6 +29,8 @@ class Kind(NamedTuple):
     out: int = 0
     term: int = 0
     slides: bool = False  # Whether its tiles are of neighbouring results.
+    # Further runs of terms, through copies in the padding: (a from the kind's own, term, terms).
+    wrapped: tuple[tuple[int, int, int], ...] = ()
 
 
 class Sweep(NamedTuple):
@@ -73,7 +75,7 @@ class Nest(NamedTuple):
 
         def part(kind: Kind, first: int, results: int, slides: bool) -> Kind:
             a, out = kind.a + first * last.result.a, kind.out + first * last.result.out
-            return Kind(results, kind.terms, a, out, kind.term, slides)
+            return kind._replace(results=results, a=a, out=out, slides=slides)
 
         kinds = []
         for kind in last.kinds:

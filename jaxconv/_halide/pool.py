@@ -9,25 +9,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxconv._geometry import Axis, ceil_div
-from jaxconv._halide import machine, reduction, tuning
+from jaxconv._geometry import Axis, Edge
+from jaxconv._halide import boxes, machine, reduction, tuning
 from jaxconv._halide.machine import View
 from jaxconv._ops import tuning as xla
 from jaxconv._ops.budget import affordable
 from jaxconv._ops.op import merge_axes
 from jaxconv._ops.pool.op import Pool
+from jaxconv._ops.windows import readers
 
 
 def _gathers_windows(role: str) -> bool:
     return role.endswith("grad")
-
-
-def _width(op: Pool) -> int:
-    """The channels that go together: equal shares, in whole vectors."""
-    channels = max(op.channels, 1) if op.channel_last else 1
-    lanes = machine.lanes(channels, op.dtype.itemsize)
-    shares = ceil_div(channels, tuning.POOLED_VECTORS * lanes)
-    return min(ceil_div(channels, shares * lanes), channels // lanes) * lanes
 
 
 def _reads(op: Pool) -> int:
@@ -42,7 +35,8 @@ def _passes(op: Pool) -> list[Pool]:
                 *(Axis(n, 1) for n in op.outs[:i]),
                 axis,
                 *(Axis(n, 1) for n in op.sizes[i + 1 :]),
-            )
+            ),
+            edges=tuple(edge if j == i else Edge() for j, edge in enumerate(op.edges)),
         )
         for i, axis in enumerate(op.axes)
         if axis != Axis(axis.size, 1)
@@ -58,10 +52,10 @@ def _costs(op: Pool, role: str) -> dict[Callable[..., jax.Array], float]:
     accurate = "max" in role or math.prod(taps) <= tuning.LONGEST_SUM
     if op.shared and (op.few_overlaps or not backward) and accurate and affordable(op, listed):
         per_tap = tuning.COMPARED if "max" in role else tuning.POOLED
-        per_tap += tuning.POOLED_STEP / _width(op)
+        per_tap += tuning.POOLED_STEP / boxes.width(op)
         found[_boxes] = (_reads(op) + results) * per_tap + listed * xla.SCALAR + fixed
     one_table = op.shared or not op.channel_last  # For all the channels of a plane.
-    if role == "max_pool_grad" and one_table and op.taps <= op.cells("input"):
+    if role == "max_pool_grad" and one_table and not op.edges and op.taps <= op.cells("input"):
         found[_scatter] = op.cells("output") * tuning.SCATTERED + results * tuning.POOLED + fixed
     separable = op.regular and len(op.roles[role].takes) == 1 and len(_passes(op)) > 1
     if separable and all(
@@ -82,7 +76,7 @@ def cost(op: Pool, role: str) -> float:
 def run(op: Pool, role: str, *operands: jax.Array) -> jax.Array:
     costs, count = _costs(op, role), len(operands) - (not op.regular) * len(op.axes)
     sizes = 8 * op.dtype.itemsize, op.slot_dtype("winner").itemsize
-    variant = reduction.Variant(role, *sizes, _width(op))
+    variant = reduction.Variant(role, *sizes, boxes.width(op))
     return min(costs, key=costs.__getitem__)(op, variant, operands[:count], operands[count:])
 
 
@@ -95,21 +89,10 @@ def _by_axis(
     return x
 
 
-def _view(op: Pool, slot: str, array: Any) -> View:
-    """As [samples, rows, columns, channels]. Channel-first planes are samples of one channel."""
-    samples, channels = (op.batch, op.channels) if op.channel_last else (op.batch * op.channels, 1)
-    *outer, columns = op.sizes if slot == "input" else op.outs
-    return View(array, (samples, math.prod(outer), columns, channels))
-
-
-def _share(count: int, cells: int) -> int:
-    """How many of `count` things go to one task, when all of them read so many cells."""
-    tasks = min(cells // tuning.POOLED_TASK + 1, tuning.TASKS_PER_THREAD * machine.THREADS)
-    return ceil_div(count, tasks)
-
-
 def _taps(op: Pool, role: str, i: int, bounds: Sequence[jax.Array]) -> tuple[jax.Array, jax.Array]:
     """For each result along an axis, and each tap: the cell to read or -1, and its number."""
+    if op.edges:
+        return _wrapped_taps(op, role, i)
     if _gathers_windows(role):
         places, taps = (jnp.stack(each, -1)[0, 0] for each in zip(*op.covering(i, bounds)))
         inside = taps >= 0
@@ -121,26 +104,23 @@ def _taps(op: Pool, role: str, i: int, bounds: Sequence[jax.Array]) -> tuple[jax
     return jnp.where(inside, places, -1), jnp.broadcast_to(taps * op.tap_weight(i), places.shape)
 
 
+def _wrapped_taps(op: Pool, role: str, i: int) -> tuple[Any, Any]:
+    axis, edge = op.axes[i], op.edges[i]
+    windows, taps = np.indices((axis.out, axis.kernel))
+    places = windows * axis.stride + taps * axis.dilation - axis.before
+    inside = (places >= -edge.before) & (places < axis.size + edge.after)
+    places = np.where(inside, edge.source(places, axis.size), -1)
+    if _gathers_windows(role):
+        windows, taps = readers(places, axis.size)
+        places = np.where(taps >= 0, windows, -1)
+    return places[:, ::-1], taps[:, ::-1] * op.tap_weight(i)
+
+
 def _boxes(
     op: Pool, variant: reduction.Variant, arrays: Sequence[jax.Array], bounds: Sequence[jax.Array]
 ) -> jax.Array:
-    takes, gives, *_ = op.roles[variant.role]
-    *outer, columns = (_taps(op, variant.role, i, bounds) for i in range(len(op.axes)))
-    places = numbers = jnp.zeros((1, 1), jnp.int32)
-    for size, (own_places, own_numbers) in zip(op.outs if gives == "input" else op.sizes, outer):
-        shape = len(places) * len(own_places), -1
-        earlier, own = places[:, None, :, None], own_places[:, None]
-        places = jnp.where((earlier >= 0) & (own >= 0), earlier * size + own, -1).reshape(shape)
-        numbers = (numbers[:, None, :, None] + own_numbers[:, None]).reshape(shape)
-    tables = [jnp.stack(pair, -1).astype(jnp.int32) for pair in (columns, (places, numbers))]
-    result = _view(op, gives, jax.ShapeDtypeStruct(op.shape(gives), op.slot_dtype(gives)))
-    return machine.call(
-        machine.compiled(reduction.boxes, variant),
-        result,
-        *(_view(op, slot, x) for slot, x in zip(takes, arrays)),
-        *(View(table, table.shape) for table in tables),
-        _share(math.prod(result.shape[:2]), _reads(op) + op.cells(gives)),
-    )
+    places, numbers = zip(*(_taps(op, variant.role, i, bounds) for i in range(len(op.axes))))
+    return boxes.run(op, variant.role, variant, arrays, places, numbers)
 
 
 def _scatter(
@@ -154,7 +134,7 @@ def _scatter(
         tables.append(starts.reshape(-1, axis.out) * step)
         offsets = np.add.outer(offsets, np.arange(axis.kernel) * op.step(i) * step).ravel()
     rows = functools.reduce(lambda a, b: merge_axes(a[:, :, None] + b[:, None], 1), tables[:-1])
-    views = [_view(op, "output", x) for x in arrays]
+    views = [boxes.view(op, "output", x) for x in arrays]
     planes, *_, channels = views[0].shape
     cells = math.prod(op.sizes)
     return machine.call(
@@ -164,5 +144,5 @@ def _scatter(
         *(View(table, table.shape) for table in (tables[-1], rows)),
         offsets.astype(np.int32),
         cells,
-        _share(planes, op.cells("input")),
+        boxes.share(planes, op.cells("input")),
     )

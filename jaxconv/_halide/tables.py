@@ -82,12 +82,16 @@ def _runs(tiling: Tiling, kinds: Sequence[Kind]) -> np.ndarray:
     tables, later, last = [], tiling.terms, tiling.nest.sweeps[-1]
     for sweep, kind in zip(tiling.nest.sweeps, kinds):
         later //= len(sweep.b)
-        at = np.arange(min(kind.terms, 1) if sweep is last else kind.terms)
-        tables.append(np.stack([at * sweep.a_term, (kind.term + at) * later], -1))
-    runs, length = outer_sum(tables), kinds[-1].terms
-    follows = (np.diff(runs, axis=0) == [length * last.a_term, length]).all(1)
+        own = [run for run in [(0, kind.term, kind.terms), *kind.wrapped] if run[2]]
+        table = np.array(own, int).reshape(-1, 3)
+        if sweep is not last:  # Each term is listed, and the last sweep gives the lengths.
+            which = np.repeat(np.arange(len(table)), table[:, 2])
+            table = (table[which] + np.outer(_ranks(which), [sweep.a_term, 1, 0])) * [1, later, 0]
+        tables.append(table)
+    runs = outer_sum(tables)
+    follows = (np.diff(runs[:, :2], axis=0) == runs[:-1, 2:] * [last.a_term, 1]).all(1)
     firsts = np.flatnonzero(np.append(True, ~follows)[: len(runs)])
-    return np.column_stack([runs[firsts], np.diff(firsts, append=len(runs)) * length])
+    return np.column_stack([runs[firsts, :2], np.add.reduceat(runs[:, 2], firsts)])
 
 
 def _filled(table: np.ndarray, *shape: int) -> np.ndarray:
@@ -111,7 +115,9 @@ def _by_chunk(runs: Sequence[np.ndarray], a_term: int, size: int, chunks: int) -
     a, first, stop, kind = a[source], first[source], (first + length)[source], kind[source]
     chunk = first // size + _ranks(source)
     start, stop = np.maximum(first, chunk * size), np.minimum(stop, (chunk + 1) * size)
-    place = _ranks(kind * chunks + chunk)
+    order = np.argsort(kind * chunks + chunk, kind="stable")  # Wrapped runs come out of turn.
+    place = np.empty_like(order)
+    place[order] = _ranks((kind * chunks + chunk)[order])
     table = np.zeros((len(runs), chunks, place.max(initial=0) + 1, 3), np.int32)
     table[kind, chunk, place] = np.stack(
         [a + (start - first) * a_term, start % size, stop - start], -1

@@ -25,6 +25,7 @@ FEW_RESULTS = 16  # With no more for each channel, a depthwise sum waits on memo
 STREAMED_CHUNK = 32  # ...and chunks this short keep both operands in the first-level cache.
 LONGEST_SUM = 8192  # Terms in one running float32 sum, which is then good to 2e-6.
 BAND_TILES = 32  # In chunks, this many tiles repay packing a panel.
+WRAPPED_CELLS = 8  # Wider edges have so many kinds of result that a padded copy is better.
 MOST_KINDS = 1024  # Each takes about 0.1 ms to tabulate.
 SHORT_RUN = 4  # Terms. Shorter runs take longer to start than to add up.
 PIECE_LISTED = 2**20  # Cells of a map. Their tables take 0.2 s to make, and stay in memory.

@@ -38,14 +38,17 @@ class Layer:
         jax.tree_util.register_pytree_with_keys(cls, cls._flatten, cls._unflatten)
 
     def __post_init__(self) -> None:
-        self._settle(data_format=self._format)
-        parse.is_channel_last(self._format, self._rank)
+        self._settle(data_format=self._checked_format())
         for field in dataclasses.fields(self):
             if field.type is bool:
                 parse.flag(field.name, getattr(self, field.name))
             elif field.name == "lowering":
                 check_name(getattr(self, field.name))
         self._check()
+
+    def _checked_format(self) -> str | None:
+        parse.is_channel_last(self._format, self._rank)
+        return self._format
 
     def _check(self) -> None:
         """Check what can be checked before any input is known."""
@@ -75,7 +78,7 @@ class Layer:
 
     def __repr__(self) -> str:
         def is_default(name: str, default: Any) -> bool:
-            default = parse.CHANNEL_FIRST[self._rank] if name == "data_format" else default
+            default = parse.CHANNEL_FIRST.get(self._rank) if name == "data_format" else default
             return getattr(self, name) in (default, (default,) * self._rank)
 
         changed = {
@@ -109,6 +112,16 @@ class Layer:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state.pop("_config", {}), **state)  # 0.1.0 pickled its fields apart.
+
+
+class AnyRankLayer(Layer):
+    """A layer that takes its rank from each input."""
+
+    _rank = 0
+
+    def _checked_format(self) -> str | None:
+        parse.any_format(self.data_format)
+        return self.data_format
 
 
 class WindowLayer(Layer):

@@ -7,8 +7,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxconv._arguments import Array, Padding, Size
-from jaxconv._functional.convolve import Activation, Precision
+from jaxconv._arguments import Array, Padding, PaddingMode, Size
+from jaxconv._functional.convolve import Activation, DType, Precision
 from jaxconv._keywords import public
 from jaxconv._layers.loading import as_array
 from jaxconv._layers.weighted import Attr, WeightedLayer, uniform
@@ -55,13 +55,14 @@ class _Conv(_PaddleConv):
         groups: int = 1,
         *,
         bias: bool = True,
-        padding_mode: str = "zeros",
+        padding_mode: PaddingMode = "zeros",
         dtype: Any = None,
         weight_attr: Attr = None,
         bias_attr: Attr | bool = None,
         data_format: str | None = None,
         activation: Activation = None,
         precision: Precision = None,
+        preferred_element_type: DType = None,
         lowering: str | None = None,
         key: Array | None = None,
     ) -> None:
@@ -77,6 +78,7 @@ class _Conv(_PaddleConv):
             data_format=data_format,
             activation=activation,
             precision=precision,
+            preferred_element_type=preferred_element_type,
             lowering=lowering,
         )
         self._build(weight_attr, bias_attr if bias else False, dtype, key)
@@ -103,8 +105,10 @@ class _ConvTranspose(_PaddleConv):
         data_format: str | None = None,
         *,
         dtype: Any = None,
+        padding_mode: PaddingMode = "zeros",
         activation: Activation = None,
         precision: Precision = None,
+        preferred_element_type: DType = None,
         lowering: str | None = None,
         key: Array | None = None,
     ) -> None:
@@ -118,8 +122,10 @@ class _ConvTranspose(_PaddleConv):
             dilation=dilation,
             groups=groups,
             data_format=data_format,
+            padding_mode=padding_mode,
             activation=activation,
             precision=precision,
+            preferred_element_type=preferred_element_type,
             lowering=lowering,
         )
         self._build(weight_attr, bias_attr, dtype, key)
@@ -191,8 +197,10 @@ class Conv1DTranspose(_ConvTranspose):
         data_format: str | None = None,
         *,
         dtype: Any = None,
+        padding_mode: PaddingMode = "zeros",
         activation: Activation = None,
         precision: Precision = None,
+        preferred_element_type: DType = None,
         lowering: str | None = None,
         key: Array | None = None,
     ) -> None:
@@ -209,8 +217,10 @@ class Conv1DTranspose(_ConvTranspose):
             bias_attr=bias_attr,
             data_format=data_format,
             dtype=dtype,
+            padding_mode=padding_mode,
             activation=activation,
             precision=precision,
+            preferred_element_type=preferred_element_type,
             lowering=lowering,
             key=key,
         )

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY
 import jax
 
 from jaxconv import _arguments as parse
-from jaxconv._arguments import Array, Padding, Size
+from jaxconv._arguments import Array, Padding, PaddingMode, Size
 from jaxconv._functional.patches import fold, unfold
 from jaxconv._keywords import public
 from jaxconv._layers.base import Layer, static_fields
@@ -30,11 +30,12 @@ class Unfold(Layer):
     strides: Size = 1
     _: KW_ONLY
     data_format: str | None = "NCHW"
+    padding_mode: PaddingMode = "zeros"
     lowering: str | None = None
 
     def _check(self) -> None:
         sizes = self.kernel_sizes, self.strides, self.paddings, self.dilations
-        parse.patch_window(*sizes, self._channel_last)
+        parse.padding_modes(self.padding_mode, parse.patch_window(*sizes, self._channel_last))
 
     def __call__(self, x: Array, *, key: Array | None = None) -> jax.Array:
         return unfold(
@@ -44,6 +45,7 @@ class Unfold(Layer):
             paddings=self.paddings,
             strides=self.strides,
             data_format=self._format,
+            padding_mode=self.padding_mode,
             lowering=self.lowering,
         )
 
@@ -68,11 +70,12 @@ class Fold(Layer):
     strides: Size = 1
     _: KW_ONLY
     data_format: str | None = "NCHW"
+    padding_mode: PaddingMode = "zeros"
     lowering: str | None = None
 
     def _check(self) -> None:
         sizes = self.kernel_sizes, self.strides, self.paddings, self.dilations
-        parse.patch_window(*sizes, self._channel_last)
+        parse.padding_modes(self.padding_mode, parse.patch_window(*sizes, self._channel_last))
         parse.sizes("output_sizes", self.output_sizes, 2)
 
     def __call__(self, x: Array, *, key: Array | None = None) -> jax.Array:
@@ -84,5 +87,6 @@ class Fold(Layer):
             paddings=self.paddings,
             strides=self.strides,
             data_format=self._format,
+            padding_mode=self.padding_mode,
             lowering=self.lowering,
         )

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, field
 import jax
 
 from jaxconv import _arguments as parse
-from jaxconv._arguments import Array, Padding, Size
+from jaxconv._arguments import Array, Padding, PaddingMode, Size
 from jaxconv._functional.pool import (
     avg_pool1d,
     avg_pool2d,
@@ -33,10 +33,11 @@ class _MaxPool(WindowLayer):
     data_format: str | None = None
     _: KW_ONLY
     dilation: Size = 1
+    padding_mode: PaddingMode = "zeros"
     lowering: str | None = None
 
     def _check(self) -> None:
-        self._window(self.padding, self.dilation)
+        parse.padding_modes(self.padding_mode, self._window(self.padding, self.dilation))
 
     def __call__(self, x: Array, *, key: Array | None = None) -> Pooled:
         pool = (max_pool1d, max_pool2d, max_pool3d)[self._rank - 1]
@@ -49,6 +50,7 @@ class _MaxPool(WindowLayer):
             ceil_mode=self.ceil_mode,
             data_format=self._format,
             dilation=self.dilation,
+            padding_mode=self.padding_mode,
             lowering=self.lowering,
         )
 
@@ -99,10 +101,11 @@ class _AvgPool(WindowLayer):
     divisor_override: float | None = None
     data_format: str | None = None
     _: KW_ONLY
+    padding_mode: PaddingMode = "zeros"
     lowering: str | None = None
 
     def _check(self) -> None:
-        self._window(self.padding)
+        parse.padding_modes(self.padding_mode, self._window(self.padding))
         if self.divisor_override is not None:
             parse.divisor(self.divisor_override)
 
@@ -117,6 +120,7 @@ class _AvgPool(WindowLayer):
             exclusive=self.exclusive,
             divisor_override=self.divisor_override,
             data_format=self._format,
+            padding_mode=self.padding_mode,
             lowering=self.lowering,
         )
 
@@ -139,10 +143,11 @@ class AvgPool1D(WindowLayer):
     ceil_mode: bool = False
     _: KW_ONLY
     data_format: str | None = "NCL"
+    padding_mode: PaddingMode = "zeros"
     lowering: str | None = None
 
     def _check(self) -> None:
-        self._window(self.padding)
+        parse.padding_modes(self.padding_mode, self._window(self.padding))
 
     def __call__(self, x: Array, *, key: Array | None = None) -> jax.Array:
         return avg_pool1d(
@@ -153,6 +158,7 @@ class AvgPool1D(WindowLayer):
             exclusive=self.exclusive,
             ceil_mode=self.ceil_mode,
             data_format=self._format,
+            padding_mode=self.padding_mode,
             lowering=self.lowering,
         )
 
@@ -188,10 +194,11 @@ class _LPPool(WindowLayer):
     ceil_mode: bool = False
     data_format: str | None = None
     _: KW_ONLY
+    padding_mode: PaddingMode = "zeros"
     lowering: str | None = None
 
     def _check(self) -> None:
-        self._window(self.padding)
+        parse.padding_modes(self.padding_mode, self._window(self.padding))
         parse.norm_type(self.norm_type)
 
     def __call__(self, x: Array, *, key: Array | None = None) -> jax.Array:
@@ -204,6 +211,7 @@ class _LPPool(WindowLayer):
             padding=self.padding,
             ceil_mode=self.ceil_mode,
             data_format=self._format,
+            padding_mode=self.padding_mode,
             lowering=self.lowering,
         )
 

@@ -15,6 +15,7 @@ from jaxconv._functional.adaptive import (
     adaptive_max_pool3d,
 )
 from jaxconv._functional.fractional import (
+    check_placement,
     fractional_avg_pool2d,
     fractional_avg_pool3d,
     fractional_max_pool2d,
@@ -139,6 +140,7 @@ class _FractionalPool(Layer):
     kernel_size: Size | None = None
     random_u: float | None = None
     _: KW_ONLY
+    pseudo_random: bool = True
     data_format: str | None = None
     lowering: str | None = None
 
@@ -148,6 +150,7 @@ class _FractionalPool(Layer):
             parse.sizes("kernel_size", self.kernel_size, self._rank)
         if self.random_u is not None:
             parse.random_u(self.random_u)
+        check_placement(self.random_u, self.pseudo_random)
 
 
 @static_fields
@@ -163,6 +166,7 @@ class _FractionalMaxPool(_FractionalPool):
             random_u=self.random_u,
             return_mask=self.return_mask,
             key=key if self.random_u is None else None,
+            pseudo_random=self.pseudo_random,
             data_format=self._format,
             lowering=self.lowering,
         )
@@ -199,6 +203,7 @@ class _FractionalAvgPool(_FractionalPool):
             kernel_size=self.kernel_size,
             random_u=self.random_u,
             key=key if self.random_u is None else None,
+            pseudo_random=self.pseudo_random,
             data_format=self._format,
             lowering=self.lowering,
         )

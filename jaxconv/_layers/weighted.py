@@ -8,11 +8,18 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxconv import _arguments as parse
-from jaxconv._arguments import Array, Padding, Size, Window
+from jaxconv._arguments import Array, Padding, PaddingMode, Size, Window
 from jaxconv._errors import BadValueError
 from jaxconv._functional.conv import conv1d, conv2d, conv3d
 from jaxconv._functional.conv_transpose import conv1d_transpose, conv2d_transpose, conv3d_transpose
-from jaxconv._functional.convolve import Activation, Precision, check_activation, checked_precision
+from jaxconv._functional.convolve import (
+    Activation,
+    DType,
+    Precision,
+    check_activation,
+    checked_element_type,
+    checked_precision,
+)
 from jaxconv._layers.activation import comparable, pickled, unpickled
 from jaxconv._layers.base import Layer, static_fields
 from jaxconv._layers.loading import as_array, drop_captures, is_variable, note_capture
@@ -42,7 +49,8 @@ class _ConvFields(Layer, Generic[S]):
     precision: Precision
     lowering: str | None
     output_padding: S | int = 0
-    padding_mode: str = "zeros"
+    padding_mode: PaddingMode = "zeros"
+    preferred_element_type: DType = None
 
 
 class WeightedLayer(_ConvFields[S]):
@@ -56,9 +64,11 @@ class WeightedLayer(_ConvFields[S]):
         window = self._window
         if self._transposed:
             parse.output_padding(self.output_padding, window)
-            parse.option("padding_mode", self.padding_mode, ["zeros"])
-        else:
-            parse.padding_mode(self.padding_mode, window.padding)
+        parse.padding_modes(self.padding_mode, window, self._transposed)
+        if self.preferred_element_type is not None:
+            # By name, since NumPy's float64 equals None.
+            name = checked_element_type(self.preferred_element_type).name
+            self._settle(preferred_element_type=name)
         check_activation(self.activation)
         checked_precision(self.precision)
         groups = parse.count("groups", self.groups)
@@ -97,41 +107,30 @@ class WeightedLayer(_ConvFields[S]):
         self.weight = make("weight_attr", weight, self._weight_shape, 0)
         self.bias = None if bias is False else make("bias_attr", bias, (self.out_channels,), 1)
 
+    def _arguments(self) -> tuple[tuple[Any, Any], dict[str, Any]]:
+        """What follows the input in a call of its function: the operands, and the keywords."""
+        options = {
+            "stride": self.stride,
+            "padding": self._padding,
+            "dilation": self.dilation,
+            "groups": self.groups,
+            "data_format": self._format,
+            "padding_mode": self.padding_mode,
+            "activation": self.activation,
+            "precision": self.precision,
+            "preferred_element_type": self.preferred_element_type,
+            "lowering": self.lowering,
+        }
+        options |= {"output_padding": self.output_padding} if self._transposed else {}
+        return (_opened(self.weight), _opened(self.bias)), options
+
     def _convolve(self, x: Array, output_size: Size | None = None) -> jax.Array:
-        weight, bias = _opened(self.weight), _opened(self.bias)
-        if self._transposed:
-            conv = (conv1d_transpose, conv2d_transpose, conv3d_transpose)[self._rank - 1]
-            y = conv(
-                x,
-                weight,
-                bias,
-                stride=self.stride,
-                padding=self._padding,
-                output_padding=self.output_padding if output_size is None else 0,
-                dilation=self.dilation,
-                groups=self.groups,
-                output_size=output_size,
-                data_format=self._format,
-                activation=self.activation,
-                precision=self.precision,
-                lowering=self.lowering,
-            )
-        else:
-            conv = (conv1d, conv2d, conv3d)[self._rank - 1]
-            y = conv(
-                x,
-                weight,
-                bias,
-                stride=self.stride,
-                padding=self._padding,
-                dilation=self.dilation,
-                groups=self.groups,
-                data_format=self._format,
-                padding_mode=self.padding_mode,
-                activation=self.activation,
-                precision=self.precision,
-                lowering=self.lowering,
-            )
+        operands, options = self._arguments()
+        if output_size is not None:
+            options |= {"output_size": output_size, "output_padding": 0}
+        forward = conv1d, conv2d, conv3d
+        transposed = conv1d_transpose, conv2d_transpose, conv3d_transpose
+        y = (transposed if self._transposed else forward)[self._rank - 1](x, *operands, **options)
         note_capture(self, y)
         return y
 

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxconv._geometry import is_static
+from jaxconv._geometry import Edge, is_static
 from jaxconv._ops import tuning
 from jaxconv._ops.finish import Finish
 
@@ -50,6 +50,7 @@ class Op:
     axes: tuple[Any, ...]
     channel_last: bool
     dtype: np.dtype
+    edges: tuple[Edge, ...] = ()  # One for each axis, if any of them copies.
     finish: Finish | None = None
     lowering: str | None = None  # Set if the user forced one.
     partitioned: bool = False  # Set once the program is known to span devices.
@@ -61,6 +62,13 @@ class Op:
     def clips(self) -> bool:
         """Whether its finish has an activation, and so is not linear."""
         return self.finish not in (None, Finish())
+
+    @property
+    def extended(self) -> Self:
+        """This op, on an input that holds what its edges copy."""
+        if not self.edges:
+            return self
+        return self.replace(axes=tuple(map(Edge.extend, self.edges, self.axes)), edges=())
 
     @property
     def spatial(self) -> range:

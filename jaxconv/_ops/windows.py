@@ -41,6 +41,20 @@ def pairwise(combine: Callable[[Any, Any], Any], terms: Sequence[Any]) -> Any:
     )
 
 
+def readers(cells: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Turn a [window, tap] table of cells, or -1, into two of [cell, reader]: windows and taps.
+
+    A cell with fewer readers than others has taps of -1.
+    """
+    windows, taps = np.nonzero(cells >= 0)
+    order = np.argsort(cells[windows, taps], kind="stable")
+    read = cells[windows, taps][order]
+    ranks = np.arange(len(read)) - np.searchsorted(read, read)
+    tables = np.full((2, size, ranks.max(initial=0) + 1), [[[0]], [[-1]]], np.int32)
+    tables[:, read, ranks] = windows[order], taps[order]
+    return tables[0], tables[1]
+
+
 def taps(
     x: jax.Array, first: int, axes: Sequence[Axis], fill: Any = 0, masked: bool = True
 ) -> list[jax.Array]:

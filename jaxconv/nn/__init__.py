@@ -23,6 +23,7 @@ from jaxconv._layers.pool import (
     MaxUnPool2D,
     MaxUnPool3D,
 )
+from jaxconv._layers.resample import PixelShuffle, PixelUnshuffle, Upsample
 from jaxconv._layers.sized_pool import (
     AdaptiveAvgPool1D,
     AdaptiveAvgPool2D,
@@ -67,6 +68,9 @@ __all__ = [
     "MaxUnPool1D",
     "MaxUnPool2D",
     "MaxUnPool3D",
+    "PixelShuffle",
+    "PixelUnshuffle",
     "Unfold",
+    "Upsample",
     "functional",
 ]

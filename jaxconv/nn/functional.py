@@ -16,7 +16,9 @@ from jaxconv._functional.fractional import (
     fractional_max_pool2d,
     fractional_max_pool3d,
 )
-from jaxconv._functional.patches import fold, unfold
+from jaxconv._functional.interpolate import interpolate
+from jaxconv._functional.pad import pad
+from jaxconv._functional.patches import fold, fold1d, fold3d, unfold, unfold1d, unfold3d
 from jaxconv._functional.pool import (
     avg_pool1d,
     avg_pool2d,
@@ -28,6 +30,7 @@ from jaxconv._functional.pool import (
     max_pool2d,
     max_pool3d,
 )
+from jaxconv._functional.shuffle import pixel_shuffle, pixel_unshuffle
 from jaxconv._functional.unpool import max_unpool1d, max_unpool2d, max_unpool3d
 
 __all__ = [
@@ -47,10 +50,13 @@ __all__ = [
     "conv3d",
     "conv3d_transpose",
     "fold",
+    "fold1d",
+    "fold3d",
     "fractional_avg_pool2d",
     "fractional_avg_pool3d",
     "fractional_max_pool2d",
     "fractional_max_pool3d",
+    "interpolate",
     "lp_pool1d",
     "lp_pool2d",
     "lp_pool3d",
@@ -60,5 +66,10 @@ __all__ = [
     "max_unpool1d",
     "max_unpool2d",
     "max_unpool3d",
+    "pad",
+    "pixel_shuffle",
+    "pixel_unshuffle",
     "unfold",
+    "unfold1d",
+    "unfold3d",
 ]

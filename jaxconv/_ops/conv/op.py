@@ -49,6 +49,10 @@ class Conv(Op):
         return self.cells("output") * self.group_channels * self.taps
 
     @property
+    def integral(self) -> bool:
+        return jnp.issubdtype(self.dtype, jnp.integer)
+
+    @property
     def depthwise(self) -> bool:
         return self.group_channels == 1 and self.groups > 1
 

@@ -18,7 +18,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxconv._geometry import Axis, ceil_div, is_static
+from jaxconv._geometry import Axis, Edge, ceil_div, is_static
 from jaxconv._ops import tuning
 from jaxconv._ops.op import Op, Role, merge_axes, split_axis
 
@@ -146,9 +146,10 @@ class Pool(Op):
             tap = jax.lax.div(rest, jnp.asarray(self.tap_weight(i), jnp.int32))
             rest -= tap * self.tap_weight(i)
             found.append((self.starts(i, bounds) + tap * self.step(i)).astype(jnp.int32))
-        return found
+        return list(map(Edge.source, self.edges, found, self.sizes)) if self.edges else found
 
-    def flat_index(self, coordinates: Sequence[jax.Array]) -> jax.Array:
-        """Coordinates as row-major indices into a plane of the input."""
-        index = sum(at * math.prod(self.sizes[i + 1 :]) for i, at in enumerate(coordinates))
-        return jnp.asarray(index, jnp.int32)
+
+def flat_index(coordinates: Sequence[jax.Array], sizes: Sequence[int]) -> jax.Array:
+    """Coordinates as row-major indices into a plane."""
+    index = sum(at * math.prod(sizes[i + 1 :]) for i, at in enumerate(coordinates))
+    return jnp.asarray(index, jnp.int32)

@@ -2,8 +2,8 @@
 
 import jax
 
-from jaxconv._arguments import Array, Padding, Size
-from jaxconv._functional.convolve import Activation, Precision
+from jaxconv._arguments import Array, Padding, PaddingMode, Size
+from jaxconv._functional.convolve import Activation, DType, Precision
 from jaxconv._keywords import public
 from jaxconv.compat._spelling import without_valid
 from jaxconv.nn import functional as native
@@ -20,9 +20,10 @@ def conv1d(
     groups: int = 1,
     *,
     data_format: str = "NCL",
-    padding_mode: str = "zeros",
+    padding_mode: PaddingMode = "zeros",
     activation: Activation = None,
     precision: Precision = None,
+    preferred_element_type: DType = None,
     lowering: str | None = None,
 ) -> jax.Array:
     """PyTorch's `conv1d`: [N, C, L] and [O, C/groups, k] to [N, O, L'].
@@ -45,6 +46,7 @@ def conv1d(
         padding_mode=padding_mode,
         activation=activation,
         precision=precision,
+        preferred_element_type=preferred_element_type,
         lowering=lowering,
     )
 
@@ -60,9 +62,10 @@ def conv2d(
     groups: int = 1,
     *,
     data_format: str = "NCHW",
-    padding_mode: str = "zeros",
+    padding_mode: PaddingMode = "zeros",
     activation: Activation = None,
     precision: Precision = None,
+    preferred_element_type: DType = None,
     lowering: str | None = None,
 ) -> jax.Array:
     """PyTorch's `conv2d`: [N, C, H, W] and [O, C/groups, kH, kW] to [N, O, H', W'].
@@ -85,6 +88,7 @@ def conv2d(
         padding_mode=padding_mode,
         activation=activation,
         precision=precision,
+        preferred_element_type=preferred_element_type,
         lowering=lowering,
     )
 
@@ -100,9 +104,10 @@ def conv3d(
     groups: int = 1,
     *,
     data_format: str = "NCDHW",
-    padding_mode: str = "zeros",
+    padding_mode: PaddingMode = "zeros",
     activation: Activation = None,
     precision: Precision = None,
+    preferred_element_type: DType = None,
     lowering: str | None = None,
 ) -> jax.Array:
     """PyTorch's `conv3d`: [N, C, D, H, W] and [O, C/groups, kD, kH, kW] to [N, O, D', H', W'].
@@ -125,6 +130,7 @@ def conv3d(
         padding_mode=padding_mode,
         activation=activation,
         precision=precision,
+        preferred_element_type=preferred_element_type,
         lowering=lowering,
     )
 
@@ -141,8 +147,10 @@ def conv_transpose1d(
     dilation: Size = 1,
     *,
     data_format: str = "NCL",
+    padding_mode: PaddingMode = "zeros",
     activation: Activation = None,
     precision: Precision = None,
+    preferred_element_type: DType = None,
     lowering: str | None = None,
 ) -> jax.Array:
     """PyTorch's `conv_transpose1d`: [N, C, L] to [N, O, L'].
@@ -158,13 +166,15 @@ def conv_transpose1d(
         weight,
         bias,
         stride=stride,
-        padding=padding,
+        padding=without_valid(padding),
         output_padding=output_padding,
         groups=groups,
         dilation=dilation,
         data_format=data_format,
         activation=activation,
+        padding_mode=padding_mode,
         precision=precision,
+        preferred_element_type=preferred_element_type,
         lowering=lowering,
     )
 
@@ -181,8 +191,10 @@ def conv_transpose2d(
     dilation: Size = 1,
     *,
     data_format: str = "NCHW",
+    padding_mode: PaddingMode = "zeros",
     activation: Activation = None,
     precision: Precision = None,
+    preferred_element_type: DType = None,
     lowering: str | None = None,
 ) -> jax.Array:
     """PyTorch's `conv_transpose2d`: [N, C, H, W] to [N, O, H', W'].
@@ -198,13 +210,15 @@ def conv_transpose2d(
         weight,
         bias,
         stride=stride,
-        padding=padding,
+        padding=without_valid(padding),
         output_padding=output_padding,
         groups=groups,
         dilation=dilation,
         data_format=data_format,
         activation=activation,
+        padding_mode=padding_mode,
         precision=precision,
+        preferred_element_type=preferred_element_type,
         lowering=lowering,
     )
 
@@ -221,8 +235,10 @@ def conv_transpose3d(
     dilation: Size = 1,
     *,
     data_format: str = "NCDHW",
+    padding_mode: PaddingMode = "zeros",
     activation: Activation = None,
     precision: Precision = None,
+    preferred_element_type: DType = None,
     lowering: str | None = None,
 ) -> jax.Array:
     """PyTorch's `conv_transpose3d`: [N, C, D, H, W] to [N, O, D', H', W'].
@@ -238,13 +254,15 @@ def conv_transpose3d(
         weight,
         bias,
         stride=stride,
-        padding=padding,
+        padding=without_valid(padding),
         output_padding=output_padding,
         groups=groups,
         dilation=dilation,
         data_format=data_format,
         activation=activation,
+        padding_mode=padding_mode,
         precision=precision,
+        preferred_element_type=preferred_element_type,
         lowering=lowering,
     )
 
@@ -258,6 +276,7 @@ def unfold(
     stride: Size = 1,
     *,
     data_format: str = "NCHW",
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> jax.Array:
     """PyTorch's `unfold`: [N, C, H, W] to [N, C*kH*kW, L].
@@ -271,9 +290,10 @@ def unfold(
         input,
         kernel_sizes=kernel_size,
         strides=stride,
-        paddings=padding,
+        paddings=without_valid(padding),
         dilations=dilation,
         data_format=data_format,
+        padding_mode=padding_mode,
         lowering=lowering,
     )
 
@@ -288,6 +308,7 @@ def fold(
     stride: Size = 1,
     *,
     data_format: str = "NCHW",
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> jax.Array:
     """PyTorch's `fold`: [N, C*kH*kW, L] to [N, C, *output_size].
@@ -302,8 +323,9 @@ def fold(
         output_sizes=output_size,
         kernel_sizes=kernel_size,
         strides=stride,
-        paddings=padding,
+        paddings=without_valid(padding),
         dilations=dilation,
         data_format=data_format,
+        padding_mode=padding_mode,
         lowering=lowering,
     )

@@ -7,10 +7,11 @@ from typing import Literal, overload
 
 import jax
 
-from jaxconv._arguments import Array, Padding, Size, flag
+from jaxconv._arguments import Array, Padding, PaddingMode, Size, flag
 from jaxconv._functional.pool import avg_pool, lp_pool, max_pool
 from jaxconv._functional.reduce import Pooled
 from jaxconv._keywords import public
+from jaxconv.compat._spelling import without_valid
 from jaxconv.nn import functional as native
 
 
@@ -25,6 +26,7 @@ def max_pool1d(
     return_indices: Literal[False] = ...,
     *,
     data_format: str = "NCL",
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> jax.Array: ...
 @overload
@@ -38,6 +40,7 @@ def max_pool1d(
     return_indices: Literal[True] = ...,
     *,
     data_format: str = "NCL",
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> tuple[jax.Array, jax.Array]: ...
 @overload
@@ -51,6 +54,7 @@ def max_pool1d(
     return_indices: bool = False,
     *,
     data_format: str = "NCL",
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> Pooled: ...
 @public
@@ -64,6 +68,7 @@ def max_pool1d(
     return_indices: bool = False,
     *,
     data_format: str = "NCL",
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> Pooled:
     """PyTorch's `max_pool1d`: [N, C, L] to [N, C, L'].
@@ -79,11 +84,12 @@ def max_pool1d(
         as_torch=True,
         kernel_size=kernel_size,
         stride=stride,
-        padding=padding,
+        padding=without_valid(padding),
         dilation=dilation,
         ceil_mode=ceil_mode,
         return_mask=return_indices,
         data_format=data_format,
+        padding_mode=padding_mode,
         lowering=lowering,
     )
 
@@ -99,6 +105,7 @@ def max_pool2d(
     return_indices: Literal[False] = ...,
     *,
     data_format: str = "NCHW",
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> jax.Array: ...
 @overload
@@ -112,6 +119,7 @@ def max_pool2d(
     return_indices: Literal[True] = ...,
     *,
     data_format: str = "NCHW",
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> tuple[jax.Array, jax.Array]: ...
 @overload
@@ -125,6 +133,7 @@ def max_pool2d(
     return_indices: bool = False,
     *,
     data_format: str = "NCHW",
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> Pooled: ...
 @public
@@ -138,6 +147,7 @@ def max_pool2d(
     return_indices: bool = False,
     *,
     data_format: str = "NCHW",
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> Pooled:
     """PyTorch's `max_pool2d`: [N, C, H, W] to [N, C, H', W'].
@@ -153,11 +163,12 @@ def max_pool2d(
         as_torch=True,
         kernel_size=kernel_size,
         stride=stride,
-        padding=padding,
+        padding=without_valid(padding),
         dilation=dilation,
         ceil_mode=ceil_mode,
         return_mask=return_indices,
         data_format=data_format,
+        padding_mode=padding_mode,
         lowering=lowering,
     )
 
@@ -173,6 +184,7 @@ def max_pool3d(
     return_indices: Literal[False] = ...,
     *,
     data_format: str = "NCDHW",
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> jax.Array: ...
 @overload
@@ -186,6 +198,7 @@ def max_pool3d(
     return_indices: Literal[True] = ...,
     *,
     data_format: str = "NCDHW",
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> tuple[jax.Array, jax.Array]: ...
 @overload
@@ -199,6 +212,7 @@ def max_pool3d(
     return_indices: bool = False,
     *,
     data_format: str = "NCDHW",
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> Pooled: ...
 @public
@@ -212,6 +226,7 @@ def max_pool3d(
     return_indices: bool = False,
     *,
     data_format: str = "NCDHW",
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> Pooled:
     """PyTorch's `max_pool3d`: [N, C, D, H, W] to [N, C, D', H', W'].
@@ -227,11 +242,12 @@ def max_pool3d(
         as_torch=True,
         kernel_size=kernel_size,
         stride=stride,
-        padding=padding,
+        padding=without_valid(padding),
         dilation=dilation,
         ceil_mode=ceil_mode,
         return_mask=return_indices,
         data_format=data_format,
+        padding_mode=padding_mode,
         lowering=lowering,
     )
 
@@ -246,6 +262,7 @@ def avg_pool1d(
     count_include_pad: bool = True,
     *,
     data_format: str = "NCL",
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> jax.Array:
     """PyTorch's `avg_pool1d`: [N, C, L] to [N, C, L'].
@@ -262,10 +279,11 @@ def avg_pool1d(
         divisor_override=None,
         kernel_size=kernel_size,
         stride=stride,
-        padding=padding,
+        padding=without_valid(padding),
         ceil_mode=ceil_mode,
         exclusive=not flag("count_include_pad", count_include_pad),
         data_format=data_format,
+        padding_mode=padding_mode,
         lowering=lowering,
     )
 
@@ -281,6 +299,7 @@ def avg_pool2d(
     divisor_override: float | None = None,
     *,
     data_format: str = "NCHW",
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> jax.Array:
     """PyTorch's `avg_pool2d`: [N, C, H, W] to [N, C, H', W'].
@@ -296,11 +315,12 @@ def avg_pool2d(
         as_torch=True,
         kernel_size=kernel_size,
         stride=stride,
-        padding=padding,
+        padding=without_valid(padding),
         ceil_mode=ceil_mode,
         exclusive=not flag("count_include_pad", count_include_pad),
         divisor_override=divisor_override,
         data_format=data_format,
+        padding_mode=padding_mode,
         lowering=lowering,
     )
 
@@ -316,6 +336,7 @@ def avg_pool3d(
     divisor_override: float | None = None,
     *,
     data_format: str = "NCDHW",
+    padding_mode: PaddingMode = "zeros",
     lowering: str | None = None,
 ) -> jax.Array:
     """PyTorch's `avg_pool3d`: [N, C, D, H, W] to [N, C, D', H', W'].
@@ -331,11 +352,12 @@ def avg_pool3d(
         as_torch=True,
         kernel_size=kernel_size,
         stride=stride,
-        padding=padding,
+        padding=without_valid(padding),
         ceil_mode=ceil_mode,
         exclusive=not flag("count_include_pad", count_include_pad),
         divisor_override=divisor_override,
         data_format=data_format,
+        padding_mode=padding_mode,
         lowering=lowering,
     )
 
@@ -368,6 +390,7 @@ def lp_pool1d(
         stride=stride,
         ceil_mode=ceil_mode,
         data_format=data_format,
+        padding_mode="zeros",
         lowering=lowering,
     )
 
@@ -400,6 +423,7 @@ def lp_pool2d(
         stride=stride,
         ceil_mode=ceil_mode,
         data_format=data_format,
+        padding_mode="zeros",
         lowering=lowering,
     )
 
@@ -432,6 +456,7 @@ def lp_pool3d(
         stride=stride,
         ceil_mode=ceil_mode,
         data_format=data_format,
+        padding_mode="zeros",
         lowering=lowering,
     )
 

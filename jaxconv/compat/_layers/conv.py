@@ -6,8 +6,8 @@ from typing import Any
 import jax
 
 from jaxconv import _arguments as parse
-from jaxconv._arguments import Array, Padding, Size
-from jaxconv._functional.convolve import Activation, Precision
+from jaxconv._arguments import Array, Padding, PaddingMode, Size
+from jaxconv._functional.convolve import Activation, DType, Precision
 from jaxconv._keywords import public
 from jaxconv._layers.weighted import WeightedLayer, uniform
 from jaxconv.compat._layers.sizes import per_axis
@@ -35,12 +35,13 @@ class _Conv(_TorchConv):
         dilation: Size = 1,
         groups: int = 1,
         bias: bool = True,
-        padding_mode: str = "zeros",
+        padding_mode: PaddingMode = "zeros",
         *,
         dtype: Any = None,
         data_format: str | None = None,
         activation: Activation = None,
         precision: Precision = None,
+        preferred_element_type: DType = None,
         lowering: str | None = None,
         key: Array | None = None,
     ) -> None:
@@ -57,6 +58,7 @@ class _Conv(_TorchConv):
             data_format=data_format,
             activation=activation,
             precision=precision,
+            preferred_element_type=preferred_element_type,
             lowering=lowering,
         )
         self._build(bias, dtype, key)
@@ -79,12 +81,13 @@ class _ConvTranspose(_TorchConv):
         groups: int = 1,
         bias: bool = True,
         dilation: Size = 1,
-        padding_mode: str = "zeros",
+        padding_mode: PaddingMode = "zeros",
         *,
         dtype: Any = None,
         data_format: str | None = None,
         activation: Activation = None,
         precision: Precision = None,
+        preferred_element_type: DType = None,
         lowering: str | None = None,
         key: Array | None = None,
     ) -> None:
@@ -101,6 +104,7 @@ class _ConvTranspose(_TorchConv):
             data_format=data_format,
             activation=activation,
             precision=precision,
+            preferred_element_type=preferred_element_type,
             lowering=lowering,
         )
         self._build(bias, dtype, key)

@@ -5,10 +5,11 @@ from dataclasses import KW_ONLY
 import jax
 
 from jaxconv import _arguments as parse
-from jaxconv._arguments import Array, Padding, Size
+from jaxconv._arguments import Array, Padding, PaddingMode, Size
 from jaxconv._keywords import public
 from jaxconv._layers.base import Layer, static_fields
 from jaxconv.compat._functional.conv import fold, unfold
+from jaxconv.compat._spelling import without_valid
 
 
 @public
@@ -28,11 +29,12 @@ class Unfold(Layer):
     stride: Size = 1
     _: KW_ONLY
     data_format: str | None = "NCHW"
+    padding_mode: PaddingMode = "zeros"
     lowering: str | None = None
 
     def _check(self) -> None:
-        sizes = self.kernel_size, self.stride, self.padding, self.dilation
-        parse.patch_window(*sizes, self._channel_last)
+        sizes = self.kernel_size, self.stride, without_valid(self.padding), self.dilation
+        parse.padding_modes(self.padding_mode, parse.patch_window(*sizes, self._channel_last))
 
     def __call__(self, input: Array, *, key: Array | None = None) -> jax.Array:
         return unfold(
@@ -42,6 +44,7 @@ class Unfold(Layer):
             padding=self.padding,
             stride=self.stride,
             data_format=self._format,
+            padding_mode=self.padding_mode,
             lowering=self.lowering,
         )
 
@@ -64,11 +67,12 @@ class Fold(Layer):
     stride: Size = 1
     _: KW_ONLY
     data_format: str | None = "NCHW"
+    padding_mode: PaddingMode = "zeros"
     lowering: str | None = None
 
     def _check(self) -> None:
-        sizes = self.kernel_size, self.stride, self.padding, self.dilation
-        parse.patch_window(*sizes, self._channel_last)
+        sizes = self.kernel_size, self.stride, without_valid(self.padding), self.dilation
+        parse.padding_modes(self.padding_mode, parse.patch_window(*sizes, self._channel_last))
         parse.sizes("output_size", self.output_size, 2)
 
     def __call__(self, input: Array, *, key: Array | None = None) -> jax.Array:
@@ -80,5 +84,6 @@ class Fold(Layer):
             padding=self.padding,
             stride=self.stride,
             data_format=self._format,
+            padding_mode=self.padding_mode,
             lowering=self.lowering,
         )

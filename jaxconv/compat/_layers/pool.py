@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY
 import jax
 
 from jaxconv import _arguments as parse
-from jaxconv._arguments import Array, Padding, Size
+from jaxconv._arguments import Array, Padding, PaddingMode, Size
 from jaxconv._functional.reduce import Pooled
 from jaxconv._keywords import public
 from jaxconv._layers.base import WindowLayer, static_fields
@@ -24,6 +24,7 @@ from jaxconv.compat._functional.pool import (
     max_unpool3d,
 )
 from jaxconv.compat._layers.sizes import StridedLayer, per_axis
+from jaxconv.compat._spelling import without_valid
 
 
 @static_fields
@@ -36,10 +37,13 @@ class _MaxPool(StridedLayer):
     ceil_mode: bool = False
     _: KW_ONLY
     data_format: str | None = None
+    padding_mode: PaddingMode = "zeros"
     lowering: str | None = None
 
     def _check(self) -> None:
-        self._window(self.padding, self.dilation)
+        parse.padding_modes(
+            self.padding_mode, self._window(without_valid(self.padding), self.dilation)
+        )
 
     def __call__(self, input: Array, *, key: Array | None = None) -> Pooled:
         pool = (max_pool1d, max_pool2d, max_pool3d)[self._rank - 1]
@@ -52,6 +56,7 @@ class _MaxPool(StridedLayer):
             ceil_mode=self.ceil_mode,
             return_indices=self.return_indices,
             data_format=self._format,
+            padding_mode=self.padding_mode,
             lowering=self.lowering,
         )
 
@@ -99,10 +104,11 @@ class _AvgPool(StridedLayer):
     divisor_override: float | None = None
     _: KW_ONLY
     data_format: str | None = None
+    padding_mode: PaddingMode = "zeros"
     lowering: str | None = None
 
     def _check(self) -> None:
-        self._window(self.padding)
+        parse.padding_modes(self.padding_mode, self._window(without_valid(self.padding)))
         if self.divisor_override is not None:
             parse.divisor(self.divisor_override)
 
@@ -117,6 +123,7 @@ class _AvgPool(StridedLayer):
             count_include_pad=self.count_include_pad,
             divisor_override=self.divisor_override,
             data_format=self._format,
+            padding_mode=self.padding_mode,
             lowering=self.lowering,
         )
 
@@ -139,10 +146,11 @@ class AvgPool1d(WindowLayer):
     count_include_pad: bool = True
     _: KW_ONLY
     data_format: str | None = "NCL"
+    padding_mode: PaddingMode = "zeros"
     lowering: str | None = None
 
     def _check(self) -> None:
-        window = self._window(self.padding)
+        window = self._window(without_valid(self.padding))
         padding = per_axis("padding", self.padding, self._rank)
         self._settle(kernel_size=window.kernel, stride=window.stride, padding=padding)
 
@@ -155,6 +163,7 @@ class AvgPool1d(WindowLayer):
             ceil_mode=self.ceil_mode,
             count_include_pad=self.count_include_pad,
             data_format=self._format,
+            padding_mode=self.padding_mode,
             lowering=self.lowering,
         )
 

@@ -23,6 +23,7 @@ from jaxconv.compat._layers.pool import (
     MaxUnpool2d,
     MaxUnpool3d,
 )
+from jaxconv.compat._layers.resample import PixelShuffle, PixelUnshuffle, Upsample
 from jaxconv.compat._layers.sized_pool import (
     AdaptiveAvgPool1d,
     AdaptiveAvgPool2d,
@@ -63,6 +64,9 @@ __all__ = [
     "MaxUnpool1d",
     "MaxUnpool2d",
     "MaxUnpool3d",
+    "PixelShuffle",
+    "PixelUnshuffle",
     "Unfold",
+    "Upsample",
     "functional",
 ]

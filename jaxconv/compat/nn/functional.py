@@ -24,6 +24,7 @@ from jaxconv.compat._functional.pool import (
     max_unpool2d,
     max_unpool3d,
 )
+from jaxconv.compat._functional.resample import interpolate, pad, pixel_shuffle, pixel_unshuffle
 from jaxconv.compat._functional.sized_pool import (
     adaptive_avg_pool1d,
     adaptive_avg_pool2d,
@@ -54,6 +55,7 @@ __all__ = [
     "fold",
     "fractional_max_pool2d",
     "fractional_max_pool3d",
+    "interpolate",
     "lp_pool1d",
     "lp_pool2d",
     "lp_pool3d",
@@ -63,5 +65,8 @@ __all__ = [
     "max_unpool1d",
     "max_unpool2d",
     "max_unpool3d",
+    "pad",
+    "pixel_shuffle",
+    "pixel_unshuffle",
     "unfold",
 ]

@@ -14,7 +14,7 @@ from jaxconv._ops.windows import pad_axes
 
 
 def _suits(op: Conv, role: str) -> bool:
-    return all(axis.stride == axis.dilation == 1 for axis in op.axes)
+    return not op.integral and all(axis.stride == axis.dilation == 1 for axis in op.axes)
 
 
 def _fast_length(least: int) -> int:

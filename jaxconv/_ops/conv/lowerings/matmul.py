@@ -166,5 +166,6 @@ LOWERING = Lowering[Conv](
     functions=[conv, conv_transpose, conv_weight_grad],
     suits=lambda op, role: can_add_patches(op.axes),
     cost=_cost,
+    preferred=lambda op, role, _: op.integral,  # cuDNN has no such convolution.
     sums_half=lambda op, role: op.dtype == jnp.bfloat16 or not target.current().cpu,
 )

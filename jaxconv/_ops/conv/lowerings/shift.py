@@ -106,5 +106,5 @@ LOWERING = Lowering[Conv](
     functions=[conv, conv_transpose, conv_weight_grad],
     suits=_suits,
     cost=_cost,
-    preferred=would_gather,
+    preferred=lambda op, role, where: op.integral or would_gather(op, role, where),
 )

@@ -33,7 +33,8 @@ def _suits(op: Conv, role: str) -> bool:
         phased = axis.dilation == 1 or axis.stride == 1
         return phased and axis.stride <= axis.kernel < axis.stride * tiles.LONGEST
 
-    return all(map(fits, op.axes)) and math.prod(op.sizes) < 2**26  # Its tables are int32.
+    small = math.prod(op.sizes) < 2**26  # Its tables are int32.
+    return small and not op.integral and all(map(fits, op.axes))
 
 
 def _table(tile: Tile, axis: Axis, length: int, stride: int = 1, before: int = 0) -> np.ndarray:

@@ -12,7 +12,7 @@ from jax.extend.core import primitives
 from jaxconv._ops import target, tuning
 from jaxconv._ops.lowering import Lowering, always
 from jaxconv._ops.op import merge_axes
-from jaxconv._ops.pool.op import Pool
+from jaxconv._ops.pool.op import Pool, flat_index
 from jaxconv._ops.pool.order import first_largest, larger, lowest, stays_ahead
 from jaxconv._ops.windows import transposed
 
@@ -85,7 +85,7 @@ def max_pool_jvp(
 
     indices, channel = op.coordinates(winner, bounds), -1 if op.channel_last else 0
     if op.static and math.prod(op.sizes) <= _NOWHERE:  # One flat index scatters twice as fast.
-        x, indices = merge_axes(x, op.spatial[0], len(op.axes)), [op.flat_index(indices)]
+        x, indices = merge_axes(x, op.spatial[0], len(op.axes)), [flat_index(indices, op.sizes)]
     return jax.vmap(jax.vmap(read, channel, channel))(x, indices)
 
 

@@ -1,0 +1,84 @@
+"""The base form: an axis at a time, one gather for each tap. The gradient gathers too.
+
+`jax.image.resize` multiplies by a matrix, which spreads one NaN over the whole plane.
+"""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxconv._ops import target, tuning
+from jaxconv._ops.fusion import unfused
+from jaxconv._ops.lowering import Lowering
+from jaxconv._ops.op import merge_axes, split_axis
+from jaxconv._ops.resample.filters import Table
+from jaxconv._ops.resample.op import Resample
+from jaxconv._ops.windows import pairwise, transposed
+
+
+def _order(op: Resample, role: str) -> list[int]:
+    """The innermost axis gathers single cells, so it goes while the array is smallest."""
+    if not op.static:
+        return list(range(len(op.axes)))
+    growing = [(axis.out > axis.size) == (role == "resample") for axis in op.axes]
+    return sorted(range(len(op.axes)), key=lambda i: (growing[i], -i if growing[i] else i))
+
+
+def _cost(op: Resample, role: str) -> float:
+    cells, total = op.cells(op.roles[role].takes[0]), 0
+    for i in _order(op, role):
+        results, taps = op.table(role, i).cells.shape
+        cells *= results / (op.sizes if role == "resample" else op.outs)[i]
+        innermost = op.spatial[i] == len(op.axes) + 1
+        total += cells * (taps * (tuning.GATHERED if innermost else tuning.FUSED) + tuning.COPY)
+    return total
+
+
+def _weighed(x: jax.Array, dim: int, cells: np.ndarray, weights: np.ndarray) -> jax.Array:
+    """Replace axis `dim` by those of the tables."""
+    values = jnp.take(x, cells, dim, mode="clip")
+    weights = weights.reshape(*weights.shape, *[1] * (x.ndim - dim - 1))
+    known = isinstance(weights, np.ndarray)
+    if not (known and np.isin(weights, (0, 1)).all()):
+        values *= weights.astype(jnp.finfo(x.dtype).dtype)
+    return values if known and weights.all() else jnp.where(weights != 0, values, 0)
+
+
+def _along(dim: int, table: Table, x: jax.Array) -> jax.Array:
+    if table.cells.shape[1] > tuning.GATHERED_RUN:
+        return _weighed(x, dim, *table).sum(dim + 1)
+    return pairwise(jax.lax.add, [_weighed(x, dim, *tap) for tap in zip(*(t.T for t in table))])
+
+
+def _run(op: Resample, role: str, x: jax.Array) -> jax.Array:
+    for i in _order(op, role):
+        axis, dim = op.axes[i], op.spatial[i]
+        # A CPU gathers faster than it reshapes.
+        if axis.repeats and (axis.size == axis.out or not (op.static and target.current().cpu)):
+            times = axis.out // axis.size
+            if role == "resample":
+                shape = *x.shape[: dim + 1], times, *x.shape[dim + 1 :]
+                x = merge_axes(jnp.broadcast_to(jnp.expand_dims(x, dim + 1), shape), dim)
+            else:
+                x = split_axis(x, dim, axis.size, times).sum(dim + 1)
+        else:
+            x = unfused(functools.partial(_along, dim, op.table(role, i)), x)
+    return x
+
+
+def resample(op: Resample, x: jax.Array) -> jax.Array:
+    return _run(op, "resample", x)
+
+
+def resample_grad(op: Resample, y: jax.Array) -> jax.Array:
+    if op.static:
+        return _run(op, "resample_grad", y)
+    with target.targeting(target.Target("any")):  # `unfused` has no transpose.
+        return transposed(lambda x: resample(op, x), op.shape("input"), y)
+
+
+LOWERING = Lowering[Resample](
+    name="lax", functions=[resample, resample_grad], cost=_cost, base=True
+)

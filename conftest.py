@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 import jaxconv
 from jaxconv._halide import INSTALLED
 from jaxconv._ops.conv import pieces as conv_pieces
-from tests.catalog import FORCED_ENTRIES
+from tests.catalog import FORCED_ENTRIES, VARIANTS
 
 collect_ignore = ["docs/training.md"]  # It needs Flax; .ci/run names it.
 collect_ignore += [] if INSTALLED else ["jaxconv/_halide", "tests/unit/lowerings/test_halide.py"]
@@ -46,9 +46,10 @@ def pytest_collection_modifyitems(config, items):
 
 
 def _is_thorough(item):
-    """Marked so, or one that crosses a transform or a mesh with a forced lowering."""
+    """Marked so, or one that crosses a transform or a mesh with a forced lowering or a variant."""
     name = getattr(item, "callspec", None) and item.callspec.params.get("name")
-    return item.get_closest_marker("thorough") or (isinstance(name, str) and name in FORCED_ENTRIES)
+    crossed = isinstance(name, str) and (name in FORCED_ENTRIES or name in VARIANTS)
+    return crossed or item.get_closest_marker("thorough")
 
 
 @pytest.fixture(autouse=True)

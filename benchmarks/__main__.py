@@ -34,6 +34,9 @@ KEPT_HEAP = {
 }
 
 
+PORTED = ("resample", "moves")  # These are timed against PyTorch and lax.
+
+
 def default_peers(options):
     if options.inside:
         return ["lax"]
@@ -46,8 +49,8 @@ def default_peers(options):
 def can_run(library, case, train):
     if library == "onnxruntime":
         uneven = "adaptive" in case.op or "fractional" in case.op  # ONNX has no such windows.
-        return not (train or uneven or case.args.get("batch_statistics"))
-    return library != "paddle" or case.family not in ("network", "cliff")
+        return not (train or uneven or case.family in PORTED or case.args.get("batch_statistics"))
+    return library != "paddle" or case.family not in ("network", "cliff", *PORTED)
 
 
 def measure(workers, case, train, options):
@@ -76,7 +79,7 @@ def measure(workers, case, train, options):
     ours = next(iter(results.values()))
     for (worker, last), taken in times.items():
         ms[worker.library]["last" if last else "first"] = float(np.median(taken))
-        if case.in_pytorch or worker.library != "torch":
+        if case.same_in(worker.library):
             pairs = zip(results[worker, last], ours)
             error = max(np.linalg.norm(a - b) / (np.linalg.norm(a) or 1) for a, b in pairs)
             distance[worker.library] = max(float(error), distance.get(worker.library, 0))

@@ -27,10 +27,12 @@ class Case:
     def rank(self):
         return 2 if self.op == "fold" else len(self.input) - 2
 
-    @property
-    def in_pytorch(self):
-        """Whether PyTorch has this very op. For a disjoint fractional pool it runs kernel 2."""
-        return self.args.get("kernel_size", 0) is not None
+    def same_in(self, library):
+        """Whether a library has this very op, so that its results must agree."""
+        if library == "lax":  # `jax.image.resize` has other rules.
+            return self.op != "interpolate"
+        # For a disjoint fractional pool, PyTorch runs kernel 2.
+        return library != "torch" or self.args.get("kernel_size", 0) is not None
 
     @property
     def fixed(self):
@@ -114,6 +116,12 @@ PORTS = [
     Case("moves", "espcn shuffle", "pixel_shuffle", [4, 256, 48, 48], {"upscale_factor": 2}),
     Case("moves", "unshuffle", "pixel_unshuffle", [8, 3, 256, 256], {"downscale_factor": 4}),
     Case("moves", "reflection pad", "pad", [4, 64, 128, 128], {"pad": [3] * 4, "mode": "reflect"}),
+    Case(
+        "moves", "audio frames", "unfold1d", [8, 1, 160000], {"kernel_sizes": 400, "strides": 160}
+    ),
+    Case(
+        "moves", "volume patches", "unfold3d", [2, 4, 32, 64, 64], {"kernel_sizes": 4, "strides": 4}
+    ),
 ]
 
 
@@ -159,7 +167,9 @@ def drawn_around(case, rng):
 
 
 def add_selection_options(parser):
-    parser.add_argument("--family", nargs="+", help="dense, grouped, ..., network or cliff")
+    parser.add_argument(
+        "--family", nargs="+", help="dense, grouped, ..., network, cliff, resample or moves"
+    )
     parser.add_argument("--name", nargs="+", help="keep cases whose name holds one of these")
     parser.add_argument(
         "--fresh", type=int, metavar="SEED", help="draw layers around the workloads"

@@ -5,6 +5,7 @@ onnxruntime turns phonemes into the latent, and jaxconv turns that into sound in
 
 import argparse
 import json
+import time
 import wave
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import jax
 import numpy as np
 
 from examples.backend import JAX
+from examples.chunked import Decoder
 
 REPOSITORY = "rhasspy/piper-voices"
 VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
@@ -84,13 +86,29 @@ def write_wav(path, sound, rate):
         file.writeframes(np.round(np.ravel(sound) * 32767).astype(np.int16).tobytes())
 
 
+def _stream(weights, latent, frames):
+    decoder = Decoder(forward, weights, frames)
+    list(decoder(latent))  # Compiles.
+    start = time.perf_counter()
+    chunks = [(chunk, time.perf_counter() - start) for chunk in decoder(latent)]
+    print(
+        f"first audio after {1e3 * chunks[0][1]:.0f} ms, and all after {1e3 * chunks[-1][1]:.0f} ms"
+    )
+    return np.concatenate([chunk for chunk, _ in chunks], -1)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", nargs="?", default="piper.wav")
     parser.add_argument("--phonemes", default=PHONEMES, help="IPA, as `espeak-ng --ipa` prints it")
+    parser.add_argument("--stream", action="store_true", help="decode in chunks")
+    parser.add_argument("--frames", type=int, default=32, help="in a chunk; each is 256 samples")
     options = parser.parse_args()
     weights, latent, expected, rate = run_onnx(options.phonemes)
     sound = jax.jit(forward)(weights, latent)
+    if options.stream:
+        whole, sound = sound, _stream(weights, latent, options.frames)
+        print(f"within {np.abs(sound - whole).max():.1e} of the one-shot audio")
     write_wav(options.output, sound, rate)
     error = np.abs(sound - expected).max()
     print(f"{options.output}: {sound.size / rate:.1f} s, within {error:.1e} of onnxruntime")

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -40,6 +41,21 @@ def _unpool(x, lowering=None):
     return J.max_unpool2d(*J.max_pool2d(x, 2, return_mask=True, lowering=lowering), 2)
 
 
+def _shuffled(x, lowering=None):
+    return J.pixel_shuffle(J.pixel_unshuffle(x, 2)[..., ::-1, :, :], 2)
+
+
+def _padded(x, lowering=None):
+    if lowering:
+        return jnp.pad(x[..., 1:], [(0, 0)] * (x.ndim - 2) + [(3, 1), (0, 0)], "reflect")
+    return J.pad(x, (-1, 0, 3, 1), "reflect", data_format="NCHW")
+
+
+def _graham(x, lowering=None):
+    key = jax.random.key(0)
+    return J.fractional_max_pool2d(x, 4, 2, key=key, pseudo_random=False, lowering=lowering)
+
+
 def _entry(function, *shapes, linear=True, **options):
     return Entry(functools.partial(function, **options), shapes or ((2, 8, 6),), linear)
 
@@ -57,7 +73,25 @@ FAMILIES = {
     "adaptive": _entry(J.adaptive_avg_pool2d, output_size=(6, 4)),
     "fractional": _entry(J.fractional_max_pool2d, output_size=4, random_u=0.4, linear=False),
     "unpool": _entry(_unpool, linear=False),
+    "interpolate": _entry(J.interpolate, size=(12, 4), mode="bicubic"),
 }
+# Variations on those, which plain `pytest` leaves out.
+VARIANTS = {
+    "nearest": _entry(J.interpolate, scale_factor=(2, 2)),
+    "shuffle": _entry(_shuffled),
+    "pad": _entry(_padded),
+    "wrapped_conv": _entry(
+        J.conv2d, (4, 8, 6), (4, 1, 3, 3), (4,), padding=1, groups=4, padding_mode="circular"
+    ),
+    "wrapped_max": _entry(
+        J.max_pool2d, kernel_size=5, stride=2, padding=2, padding_mode="symmetric", linear=False
+    ),
+    "frames": _entry(
+        J.unfold1d, (2, 8), kernel_sizes=4, strides=2, paddings=2, padding_mode="reflect"
+    ),
+    "graham": _entry(_graham, linear=False),
+}
+FAMILIES |= VARIANTS
 
 
 # Each family under the chooser, and each lowering on a family of every kind of op that it suits.

@@ -19,8 +19,17 @@ def describe():
     return f"PyTorch {torch.__version__}"
 
 
+def _windows(rank, kernel, stride, x):
+    """PyTorch's `unfold` is 2-d. This is the usual way round that."""
+    for dim in range(2, 2 + rank):
+        x = x.unfold(dim, kernel, stride)
+    return x.flatten(-rank).flatten(2, -2).mT.flatten(1, 2).contiguous()
+
+
 def _function(case):
     args = dict(case.args)
+    if case.op in ("unfold1d", "unfold3d"):
+        return functools.partial(_windows, case.rank, *args.values())
     if "fold" in case.op:
         args = {name.removesuffix("s"): value for name, value in args.items()}
     if case.op.startswith("avg"):

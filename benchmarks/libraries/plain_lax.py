@@ -45,11 +45,12 @@ def _conv_transpose(case, x, w, stride=1, padding=0, output_padding=0, groups=1)
     return lax.conv_general_dilated(x, w, [1] * r, pads, [stride] * r, None, _numbers(case), groups)
 
 
-def _unfold(case, x, kernel_sizes, strides, paddings, dilations=1):
-    window = [kernel_sizes] * 2, [strides] * 2, [(paddings, paddings)] * 2, None, [dilations] * 2
+def _unfold(case, x, kernel_sizes, strides, paddings=0, dilations=1):
+    r = case.rank
+    window = [kernel_sizes] * r, [strides] * r, [(paddings, paddings)] * r, None, [dilations] * r
     first = _spatial_axes(case)[0]
     return lax.collapse(
-        lax.conv_general_dilated_patches(x, *window, _numbers(case)), first, first + 2
+        lax.conv_general_dilated_patches(x, *window, _numbers(case)), first, first + r
     )
 
 
@@ -86,7 +87,6 @@ def _adaptive(case, x, output_size):
 
 
 def _resize(case, x, mode, size=None, scale_factor=None, antialias=False, align_corners=False):
-    """It has no `align_corners`, and another cubic, so those results differ."""
     outs = size or [n * scale_factor for n in case.input[2:]]
     shape = dict(enumerate(x.shape)) | dict(zip(_spatial_axes(case), outs))
     return jax.image.resize(x, list(shape.values()), mode, antialias)

@@ -71,7 +71,8 @@ def checked_element_type(value: Any) -> np.dtype:
 def _dtypes(preferred: DType, *operands: jax.Array) -> tuple[np.dtype, np.dtype]:
     """Of the op, and of the result. As in lax, the result's may not be narrower than a factor's."""
     if preferred is None:
-        return (inexact(jnp.result_type(*operands)),) * 2
+        promoted = inexact(jnp.result_type(*operands))
+        return promoted, promoted
     result = np.dtype(jax.dtypes.canonicalize_dtype(checked_element_type(preferred)))
     factors = {x.dtype for x in operands[:2]}
 

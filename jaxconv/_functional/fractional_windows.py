@@ -6,6 +6,7 @@ a given kernel have `a = (n - k) / (out - 1)` and `v = u`; disjoint ones have `a
 """
 
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -66,7 +67,7 @@ def random_regions(n: int, out: int, kernel: int | None) -> Regions:
     return Regions(n, kernel, out, min(ceil_div(kernel, (n - kernel) // (out - 1)), out))
 
 
-def _between(edges: jax.Array, kernel: int | None) -> jax.Array:
+def _between(edges: Any, kernel: int | None) -> jax.Array:
     starts, stops = (edges[..., :-1], edges[..., 1:]) if kernel is None else (edges, edges + kernel)
     return jnp.stack([starts, stops], -1)
 

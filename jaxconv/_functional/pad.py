@@ -93,19 +93,22 @@ def padded(
     if mode == "constant":
         wide = accumulator(x.dtype)  # For the value's gradient, which is a sum.
         fill = jnp.asarray(value).reshape(()).astype(wide)
-        return _filled(x.astype(wide), pairs, fill).astype(x.dtype)
+        inside = _with_zeros(
+            jnp.ones_like(x, bool), pairs
+        )  # `lax.pad` fails on the value's gradient.
+        return jnp.where(inside, _with_zeros(x.astype(wide), pairs), fill).astype(x.dtype)
     copies = [(a - c, b - d) for (a, b), (c, d) in zip(pairs, crops)]
     if mode == "circular":  # As in the peers, only what is left wraps round.
-        return _with_copies(_filled(x, crops), copies, mode)
-    return _filled(_with_copies(x, copies, mode), crops)
+        return _with_copies(_with_zeros(x, crops), copies, mode)
+    return _with_zeros(_with_copies(x, copies, mode), crops)
 
 
 def _cropped(amount: int) -> int:
     return jax.core.min_dim(amount, 0)
 
 
-def _filled(x: jax.Array, pairs: list[tuple[int, int]], fill: Any = 0) -> jax.Array:
-    return jax.lax.pad(x, jnp.asarray(fill, x.dtype), [(*pair, 0) for pair in pairs])
+def _with_zeros(x: jax.Array, pairs: list[tuple[int, int]]) -> jax.Array:
+    return jax.lax.pad(x, jnp.zeros((), x.dtype), [(*pair, 0) for pair in pairs])
 
 
 def _pairs(

@@ -22,7 +22,8 @@ def pixel_shuffle(x: Array, upscale_factor: int, data_format: str = "NCHW") -> j
     >>> jaxconv.pixel_shuffle(jnp.arange(4).reshape(4, 1, 1), 2).tolist()
     [[[0, 1], [2, 3]]]
     """
-    return _shuffle(x, name="upscale_factor", factor=upscale_factor, data_format=data_format)
+    r = parse.count("upscale_factor", upscale_factor)
+    return _shuffle(x, r=r, spreads=True, data_format=data_format)
 
 
 @public
@@ -32,12 +33,14 @@ def pixel_unshuffle(x: Array, downscale_factor: int, data_format: str = "NCHW") 
     >>> jaxconv.pixel_unshuffle(jnp.arange(4).reshape(1, 2, 2), 2).tolist()
     [[[0]], [[1]], [[2]], [[3]]]
     """
-    return _shuffle(x, name="downscale_factor", factor=downscale_factor, data_format=data_format)
+    r = parse.count("downscale_factor", downscale_factor)
+    return _shuffle(x, r=r, spreads=False, data_format=data_format)
 
 
 @compiled
-def _shuffle(x: Array, *, name: str, factor: int, data_format: str) -> jax.Array:
-    last, r, x = parse.is_channel_last(data_format, 2), parse.count(name, factor), array("x", x)
+def _shuffle(x: Array, *, r: int, spreads: bool, data_format: str) -> jax.Array:
+    last, x = parse.is_channel_last(data_format, 2), array("x", x)
+    name = "upscale_factor" if spreads else "downscale_factor"
     if x.ndim < 3:
         raise BadValueError("x", f"shape {x.shape}", "have at least 3 axes")
     batch, own = x.shape[:-3], x.shape[-3:]
@@ -49,7 +52,7 @@ def _shuffle(x: Array, *, name: str, factor: int, data_format: str) -> jax.Array
     packed, spread = (
         (["h", "w", "cij"], ["hi", "wj", "c"]) if last else (["cij", "h", "w"], ["c", "hi", "wj"])
     )
-    if name == "upscale_factor":
+    if spreads:
         source, result, (c, left) = packed, spread, divmod(c, r * r)
         expected = f"have a square that divides the channels of shape {x.shape}"
         check_lengths([h * r, w * r], {name: r})

@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import math
 from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
@@ -18,7 +19,7 @@ MOST_CELLS = 2**28  # Halide's offsets in bytes are int32.
 
 
 def _narrow_edges(op: Op) -> bool:
-    return all(max(edge[1:]) <= tuning.WRAPPED_CELLS for edge in op.edges)
+    return math.prod(max(*edge[1:], 1) for edge in op.edges) <= tuning.WRAPPED_CELLS
 
 
 def lowering(family: str, roles: Sequence[str]) -> Lowering[Any]:

@@ -9,8 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxconv._geometry import Axis, Edge
-from jaxconv._halide import boxes, machine, reduction, tuning
+from jaxconv._geometry import Axis, Edge, ceil_div
+from jaxconv._halide import machine, reduction, tuning
 from jaxconv._halide.machine import View
 from jaxconv._ops import tuning as xla
 from jaxconv._ops.budget import affordable
@@ -21,6 +21,14 @@ from jaxconv._ops.windows import readers
 
 def _gathers_windows(role: str) -> bool:
     return role.endswith("grad")
+
+
+def _width(op: Pool) -> int:
+    """The channels that go together: equal shares, in whole vectors."""
+    channels = max(op.channels, 1) if op.channel_last else 1
+    lanes = machine.lanes(channels, op.dtype.itemsize)
+    shares = ceil_div(channels, tuning.POOLED_VECTORS * lanes)
+    return min(ceil_div(channels, shares * lanes), channels // lanes) * lanes
 
 
 def _reads(op: Pool) -> int:
@@ -52,8 +60,12 @@ def _costs(op: Pool, role: str) -> dict[Callable[..., jax.Array], float]:
     accurate = "max" in role or math.prod(taps) <= tuning.LONGEST_SUM
     if op.shared and (op.few_overlaps or not backward) and accurate and affordable(op, listed):
         per_tap = tuning.COMPARED if "max" in role else tuning.POOLED
-        per_tap += tuning.POOLED_STEP / boxes.width(op)
-        found[_boxes] = (_reads(op) + results) * per_tap + listed * xla.SCALAR + fixed
+        per_tap += tuning.POOLED_STEP / _width(op)
+        reads = _reads(op)
+        if backward and op.edges:  # Each cell steps through as many taps as the busiest one has.
+            widths = [_wrapped_taps(op, role, i)[0].shape[1] for i in range(len(op.axes))]
+            reads = max(reads, results * math.prod(widths) // 2)
+        found[_boxes] = (reads + results) * per_tap + listed * xla.SCALAR + fixed
     one_table = op.shared or not op.channel_last  # For all the channels of a plane.
     if role == "max_pool_grad" and one_table and not op.edges and op.taps <= op.cells("input"):
         found[_scatter] = op.cells("output") * tuning.SCATTERED + results * tuning.POOLED + fixed
@@ -76,7 +88,7 @@ def cost(op: Pool, role: str) -> float:
 def run(op: Pool, role: str, *operands: jax.Array) -> jax.Array:
     costs, count = _costs(op, role), len(operands) - (not op.regular) * len(op.axes)
     sizes = 8 * op.dtype.itemsize, op.slot_dtype("winner").itemsize
-    variant = reduction.Variant(role, *sizes, boxes.width(op))
+    variant = reduction.Variant(role, *sizes, _width(op))
     return min(costs, key=costs.__getitem__)(op, variant, operands[:count], operands[count:])
 
 
@@ -87,6 +99,19 @@ def _by_axis(
     for one in _passes(op)[:: -1 if _gathers_windows(variant.role) else 1]:
         x = run(one, variant.role, x)
     return x
+
+
+def _view(op: Pool, slot: str, array: Any) -> View:
+    """As [samples, rows, columns, channels]. Channel-first planes are samples of one channel."""
+    samples, channels = (op.batch, op.channels) if op.channel_last else (op.batch * op.channels, 1)
+    *outer, columns = op.sizes if slot == "input" else op.outs
+    return View(array, (samples, math.prod(outer), columns, channels))
+
+
+def _share(count: int, cells: int) -> int:
+    """How many of `count` things go to one task, when all of them read so many cells."""
+    tasks = min(cells // tuning.POOLED_TASK + 1, tuning.TASKS_PER_THREAD * machine.THREADS)
+    return ceil_div(count, tasks)
 
 
 def _taps(op: Pool, role: str, i: int, bounds: Sequence[jax.Array]) -> tuple[jax.Array, jax.Array]:
@@ -105,6 +130,7 @@ def _taps(op: Pool, role: str, i: int, bounds: Sequence[jax.Array]) -> tuple[jax
 
 
 def _wrapped_taps(op: Pool, role: str, i: int) -> tuple[Any, Any]:
+    """`_taps` across edges. A cell is also in the windows that hold its copies."""
     axis, edge = op.axes[i], op.edges[i]
     windows, taps = np.indices((axis.out, axis.kernel))
     places = windows * axis.stride + taps * axis.dilation - axis.before
@@ -119,8 +145,23 @@ def _wrapped_taps(op: Pool, role: str, i: int) -> tuple[Any, Any]:
 def _boxes(
     op: Pool, variant: reduction.Variant, arrays: Sequence[jax.Array], bounds: Sequence[jax.Array]
 ) -> jax.Array:
-    places, numbers = zip(*(_taps(op, variant.role, i, bounds) for i in range(len(op.axes))))
-    return boxes.run(op, variant.role, variant, arrays, places, numbers)
+    takes, gives, *_ = op.roles[variant.role]
+    *outer, columns = (_taps(op, variant.role, i, bounds) for i in range(len(op.axes)))
+    places = numbers = jnp.zeros((1, 1), jnp.int32)
+    for size, (own_places, own_numbers) in zip(op.outs if gives == "input" else op.sizes, outer):
+        shape = len(places) * len(own_places), -1
+        earlier, own = places[:, None, :, None], own_places[:, None]
+        places = jnp.where((earlier >= 0) & (own >= 0), earlier * size + own, -1).reshape(shape)
+        numbers = (numbers[:, None, :, None] + own_numbers[:, None]).reshape(shape)
+    tables = [jnp.stack(pair, -1).astype(jnp.int32) for pair in (columns, (places, numbers))]
+    result = _view(op, gives, jax.ShapeDtypeStruct(op.shape(gives), op.slot_dtype(gives)))
+    return machine.call(
+        machine.compiled(reduction.boxes, variant),
+        result,
+        *(_view(op, slot, x) for slot, x in zip(takes, arrays)),
+        *(View(table, table.shape) for table in tables),
+        _share(math.prod(result.shape[:2]), _reads(op) + op.cells(gives)),
+    )
 
 
 def _scatter(
@@ -134,7 +175,7 @@ def _scatter(
         tables.append(starts.reshape(-1, axis.out) * step)
         offsets = np.add.outer(offsets, np.arange(axis.kernel) * op.step(i) * step).ravel()
     rows = functools.reduce(lambda a, b: merge_axes(a[:, :, None] + b[:, None], 1), tables[:-1])
-    views = [boxes.view(op, "output", x) for x in arrays]
+    views = [_view(op, "output", x) for x in arrays]
     planes, *_, channels = views[0].shape
     cells = math.prod(op.sizes)
     return machine.call(
@@ -144,5 +185,5 @@ def _scatter(
         *(View(table, table.shape) for table in (tables[-1], rows)),
         offsets.astype(np.int32),
         cells,
-        boxes.share(planes, op.cells("input")),
+        _share(planes, op.cells("input")),
     )

@@ -1,4 +1,4 @@
-"""The kernels for pools, interpolation and their gradients."""
+"""The kernels for pools and their gradients."""
 
 import math
 from typing import Any, NamedTuple
@@ -27,13 +27,11 @@ def boxes(variant: Variant) -> tuple[hl.Func, list[Any]]:
     Arrays are [samples, rows, columns, channels], where the rows stand for all spatial axes but
     the last. Two tables of [result, tap, (place, number)] give a box's rows and its columns. A
     place of -1 is skipped, and the two numbers add up to the winner that the cell stands for.
-    For "resample", two more tables of [result, tap] give weights, whose product the cell gets.
     """
     role, real = variant.role, hl.Float(variant.bits)
     source = machine.dense(real, [None] * 4, "source")
     other = machine.dense(real if role == "max_pool_winner" else _winners(variant), [None] * 4, "y")
     tables = [machine.dense(hl.Int(32), [2, None, None], name) for name in ("columns", "rows")]
-    weights = [machine.dense(real, [None] * 2, name) for name in ("across", "down")]
     here = channel, column, row, sample = hl.vars("channel column row sample")
     r = hl.RDom([(0, table.dim(1).extent()) for table in tables])
 
@@ -58,8 +56,6 @@ def boxes(variant: Variant) -> tuple[hl.Func, list[Any]]:
     else:
         if role == "max_pool_grad":
             value = hl.select(hl.i32(other[channel, *at, sample]) == number, value, zero)
-        elif role == "resample":
-            value *= weights[0][r.x, column] * weights[1][r.y, row]
         total[*here] = zero
         total[*here] += value
     out[*here] = hl.cast(_winners(variant) if role == "max_pool_winner" else real, total[*here])
@@ -75,7 +71,7 @@ def boxes(variant: Variant) -> tuple[hl.Func, list[Any]]:
     for i in range(4):
         out.output_buffer().dim(i).set_min(0)
     others = [other] * (role in ("max_pool_winner", "max_pool_grad"))
-    return out, [source, *others, *tables, *weights[: 2 * (role == "resample")], rows]
+    return out, [source, *others, *tables, rows]
 
 
 def scatter(variant: Variant) -> tuple[hl.Func, list[Any]]:

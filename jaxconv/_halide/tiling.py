@@ -24,7 +24,7 @@ def tilings(nest: Nest) -> Iterator["Tiling"]:
             yield Tiling(nest, rows, vectors, lanes)
     last = nest.sweeps[-1]
     if last.a_term and last.result.a / last.a_term in (1, 2) and not nest.runs_along(last):
-        results, terms = (max(kind[i] for kind in last.kinds) for i in range(2))
+        results, terms = np.max([kind[:2] for kind in last.kinds], 0).tolist()
         # Few blocks should cover the terms, and leave registers for a tile's sums.
         block = max(tuning.SLIDING_BLOCKS, key=lambda n: (terms // n * (n - 0.5), n))
         for rows in tuning.SLIDING_ROWS:

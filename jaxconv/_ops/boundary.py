@@ -3,17 +3,17 @@
 import functools
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from jaxconv._geometry import Edge, is_static
+from jaxconv._ops import tuning
 from jaxconv._ops.fusion import unfused
 from jaxconv._ops.op import Op, accumulator
-
-Side = tuple[int, Edge, int]  # An axis's position in the array, its edge, and its unpadded length.
+from jaxconv._ops.windows import pad_axes
 
 
 def padded_apart(
@@ -32,39 +32,66 @@ def padded_apart(
     return unfused(functools.partial(_add_back, _sides(op)), wide).astype(result.dtype)
 
 
-def _sides(op: Op) -> list[Side]:
-    return [side for side in zip(op.spatial, op.edges, op.sizes) if side[1].copies]
+def _sides(op: Op) -> list["_Side"]:
+    return [_Side(*side) for side in zip(op.spatial, op.edges, op.sizes) if side[1].copies]
 
 
-def _ghosts(edge: Edge, size: int, whole: bool) -> Any:
-    """The places in the padded axis that hold copies, or all of its places."""
-    xp = np if is_static(size, *edge[1:]) else jnp
-    places = xp.arange(edge.before + size * whole + edge.after, dtype=np.int32)
-    return places if whole else xp.where(places < edge.before, places, places + size)
+class _Side(NamedTuple):
+    """An axis that has an edge."""
+
+    dim: int
+    edge: Edge
+    size: int  # Without the padding.
+
+    def places(self, whole: bool = False) -> Any:
+        """Those in the padded axis that hold copies, or all of them."""
+        xp, (_, before, after) = np if is_static(self.size, *self.edge[1:]) else jnp, self.edge
+        places = xp.arange(before + self.size * whole + after, dtype=np.int32)
+        return places if whole else xp.where(places < before, places, places + self.size)
+
+    def sources(self, places: Any) -> Any:
+        return self.edge.source(places - self.edge.before, self.size)
+
+    @property
+    def thin(self) -> bool:
+        """Whether a loop over the array can pick each copy with a mask, and stay vectorised."""
+        return is_static(self.size, *self.edge[1:]) and sum(self.edge[1:]) <= tuning.MASKED_COPIES
+
+    def inside(self, x: jax.Array) -> jax.Array:
+        start = self.edge.before
+        return jax.lax.slice_in_dim(x, start, start + self.size, axis=self.dim)
+
+    def at(self, x: jax.Array, place: int) -> jax.Array:
+        return jax.lax.broadcasted_iota(np.int32, x.shape, self.dim) == place
 
 
 def extend(op: Op, x: jax.Array) -> jax.Array:
     """An input, with what the op's edges copy."""
-    for dim, edge, size in _sides(op):
-        x = jnp.take(
-            x, edge.source(_ghosts(edge, size, True) - edge.before, size), dim, mode="clip"
-        )
+    for side in reversed(_sides(op)):
+        if side.dim == x.ndim - 1 and side.thin:  # A gather would move one cell at a time.
+            whole = pad_axes(x, side.dim, [side.edge[1:]])
+            for place, source in zip(side.places(), side.sources(side.places())):
+                whole = jnp.where(side.at(whole, place), x[..., source : source + 1], whole)
+            x = whole
+        else:
+            x = jnp.take(x, side.sources(side.places(whole=True)), side.dim, mode="clip")
     return x
 
 
-def _add_back(sides: Sequence[Side], whole: jax.Array) -> jax.Array:
-    """The transpose of `extend`. It copies the inside once, and adds only the borders to it."""
-
-    def inside(sides: Sequence[Side]) -> jax.Array:
-        x = whole
-        for dim, edge, size in sides:
-            x = jax.lax.slice_in_dim(x, edge.before, edge.before + size, axis=dim)
-        return x
-
-    x = inside(sides)
-    for i, (dim, edge, size) in enumerate(sides):
-        places = _ghosts(edge, size, False)
-        border = _add_back(sides[i + 1 :], jnp.take(inside(sides[:i]), places, dim, mode="clip"))
-        cells = x.at[(slice(None),) * dim + (edge.source(places - edge.before, size),)]
+def _add_back(sides: Sequence[_Side], whole: jax.Array) -> jax.Array:
+    """The transpose of `extend`, in one pass. Only the borders are ever scattered."""
+    if not sides:
+        return whole
+    side, places = sides[0], sides[0].places()
+    if all(each.thin for each in sides):
+        x = side.inside(whole)
+        for place, source in zip(places, side.sources(places)):
+            x += jnp.where(side.at(x, source), jax.lax.index_in_dim(whole, place, side.dim), 0)
+        return _add_back(sides[1:], x)
+    x = functools.reduce(lambda x, each: each.inside(x), sides, whole)
+    for i, side in enumerate(sides):
+        border = _add_back(sides[i + 1 :], jnp.take(whole, side.places(), side.dim, mode="clip"))
+        cells = x.at[(slice(None),) * side.dim + (side.sources(side.places()),)]
         x = cells.add(border, mode="promise_in_bounds", wrap_negative_indices=False)
+        whole = side.inside(whole)
     return x

@@ -26,10 +26,23 @@ NAMES = [
     *["resnet 3x3 64", "mobilenet depthwise", "convnext depthwise", "resnext"],
     *["wav2vec2 positional", "dcgan 256", "bigvgan depthwise up", "vit patches", "volo fold"],
     *["resnet max", "poolformer avg", "fmp disjoint"],
+    *["unet nearest", "unet bilinear", "espcn shuffle", "reflection pad"],
 ]
-CASES = {case.name: case.scaled(0, 16) for case in cases.workloads() if case.name in NAMES} | {
+CASES = {
+    case.name: case.scaled(0, 16) for case in cases.workloads() + cases.PORTS if case.name in NAMES
+} | {
     "global mean": Case("", "", "adaptive_avg_pool2d", [128, 64, 112, 112], {"output_size": 1}),
     "adaptive mean": Case("", "", "adaptive_avg_pool2d", [64, 512, 14, 14], {"output_size": 3}),
+}
+# lax has no form of these to compare with.
+VARIANTS_OF_OPS = {
+    "wrapped depthwise": ("mobilenet depthwise", {"padding_mode": "circular"}),
+    "reflected max": ("resnet max", {"padding_mode": "reflect"}),
+    "replicated 7x7": ("convnext depthwise", {"padding_mode": "replicate"}),
+    "graham": (
+        "fmp disjoint",
+        {"random_u": None, "key": np.zeros(2, np.uint32), "pseudo_random": False},
+    ),
 }
 
 # The dtype, whether channel-last, and the number of GPUs.
@@ -71,11 +84,34 @@ def test_no_worse_than_lax(name, dtype, last, count):
     case = dataclasses.replace(CASES[name], dtype=dtype, channel_last=last)
     for train in (False, True):
         ours = compiled(on_jax.layer(case), case, count, train)
-        assert "all-gather" not in ours.as_text() and " scatter(" not in ours.as_text()
+        assert "all-gather" not in ours.as_text()
+        assert " scatter(" not in ours.as_text() or case.op == "pad"  # Which scatters its borders.
         # An index table is not worth comparing.
         if temporaries(ours) > 2**17:
             theirs = compiled(plain_lax.function(case), case, count, train)
             assert temporaries(ours) <= 1.25 * temporaries(theirs)
+
+
+@pytest.mark.parametrize("name", VARIANTS_OF_OPS)
+def test_variants_store_at_most_two_padded_copies(name):
+    plain, options = CASES[VARIANTS_OF_OPS[name][0]], VARIANTS_OF_OPS[name][1]
+    case = dataclasses.replace(plain, args=plain.args | options, channel_last=True)
+    module = compiled(on_jax.layer(case), case, 4, train=True)
+    assert "all-gather" not in module.as_text()
+    assert temporaries(module) <= 2.5 * np.prod(case.input)  # Four bytes each, on four GPUs.
+
+
+@pytest.mark.parametrize("name", ["resnet 3x3 64", "mobilenet depthwise", "dcgan 256"])
+def test_integer_convolutions_compile(name):
+    case = dataclasses.replace(CASES[name], dtype="int8")
+    exact = functools.partial(on_jax.layer(case), preferred_element_type="int32")
+    module = compiled(exact, case, 4, train=False)
+    assert module.out_info.dtype == np.int32 and "all-gather" not in module.as_text()
+
+
+def test_frames_of_audio_compile():
+    case = Case("", "", "unfold1d", [64, 1, 160000], {"kernel_sizes": 400, "strides": 160})
+    assert " scatter(" not in compiled(on_jax.layer(case), case, 4, train=True).as_text()
 
 
 @pytest.mark.parametrize("count", [1, 4])

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import jaxconv
-from examples import imagenet, mobilenet_v2, piper, resnet18
+from examples import chunked, imagenet, mobilenet_v2, piper, resnet18
 
 pytestmark = pytest.mark.usefixtures("optimised")
 
@@ -34,6 +34,10 @@ def test_piper_matches_onnxruntime(tmp_path):
     assert {name: value.shape for name, value in weights.items()} == piper.weight_shapes()
     sound = jax.jit(piper.forward)(weights, latent)
     np.testing.assert_allclose(sound, want, rtol=0, atol=1e-4)
+    for frames in (7, 32):
+        chunks = list(chunked.Decoder(piper.forward, weights, frames)(latent))
+        assert len(chunks) > 2
+        np.testing.assert_allclose(np.concatenate(chunks, -1), sound, rtol=0, atol=1e-4)
     piper.write_wav(tmp_path / "speech.wav", sound, rate)
     with wave.open(str(tmp_path / "speech.wav")) as file:
         assert (file.getframerate(), file.getnframes()) == (22050, sound.size)

@@ -143,6 +143,69 @@ def draw(family, seed, torch):
     return Call(f"{family}_pool{rank}d", [x], options)
 
 
+RESAMPLING_CALLS = 504
+
+
+def draw_resampling(seed, torch):
+    """The same for `interpolate`, which gets two calls in three, the shuffles and `pad`."""
+    rng = np.random.default_rng([seed, torch])
+
+    def pick(*options):
+        return options[rng.integers(len(options))]
+
+    def data(channels, sizes, layout):
+        x = rng.standard_normal((pick(1, 2), channels, *sizes), np.float32)
+        return [np.moveaxis(x, 1, -1).copy() if last else x], {
+            "data_format": layout
+        } if last else {}
+
+    last = not torch and rng.random() < 0.3
+    if seed % 6 == 0:
+        r, sizes = pick(1, 2, 3), rng.integers(1, 5, 2)
+        if rng.random() < 0.5:
+            arrays, options = data(pick(1, 3) * r * r, sizes, "NHWC")
+            return Call("pixel_shuffle", arrays, options | {"upscale_factor": r})
+        arrays, options = data(pick(1, 3), sizes * r, "NHWC")
+        return Call("pixel_unshuffle", arrays, options | {"downscale_factor": r})
+    if seed % 6 == 1:
+        rank, mode = pick(1, 2, 3), pick("constant", "reflect", "replicate", "circular")
+        arrays, options = data(3, rng.integers(5, 9, rank), ["NLC", "NHWC", "NDHWC"][rank - 1])
+        pairs = pick(rank, *range(1, rank + 3)) if mode == "constant" else rank
+        options |= {"mode": mode, "pad": rng.integers(-torch, 3, 2 * pairs).tolist()}
+        options["pad"][2 * rank :] = map(abs, options["pad"][2 * rank :])
+        if mode == "constant":
+            options |= {"value": 1.5} | ({} if torch else {"pad_from_left_axis": pick(True, False)})
+        return Call("pad", arrays, options)
+
+    modes = ["nearest", "area", "linear", "bilinear", "bilinear", "bicubic", "bicubic", "trilinear"]
+    mode = pick(*modes, *["nearest-exact", "lanczos"] * torch)
+    filters, last = mode not in ("nearest", "nearest-exact", "area"), last and mode != "area"
+    rank = {"linear": 1, "trilinear": 3}.get(mode, 2) if filters else pick(2, 3, 2 - torch)
+    sizes = rng.integers(1, [40, 20, 8][rank - 1], rank).tolist()
+    arrays, options = data(pick(1, 2, 8), sizes, ["NWC", "NHWC", "NDHWC"][rank - 1])
+    options["mode"] = mode
+    if rank == 2 and filters and (mode == "lanczos" or rng.random() < 0.4):
+        options["antialias"] = True
+    least = 2 if ("antialias" in options if torch else rank == 1) else 1
+    if rng.random() < 0.5 or (mode == "area" and not torch):
+        options["size"] = [max(pick(1, n, 2 * n, int(rng.integers(1, 30))), least) for n in sizes]
+    else:
+        recomputes = not last and rng.random() < 0.3
+        scales = [pick(1, 2, 0.5, 0.7, 2.3, 1 / 3, rng.uniform(0.2, 3)) for _ in sizes]
+        # Where a scale rounds to a factor of 1 or 2, PyTorch's gradient can be of another map.
+        whole = [
+            torch and not recomputes and int(n * k) in (n, 2 * n) for n, k in zip(sizes, scales)
+        ]
+        scales = [int(n * k) / n if w else k for n, k, w in zip(sizes, scales, whole)]
+        options["scale_factor"] = [float(k if n * k > least else 3) for n, k in zip(sizes, scales)]
+        options["recompute_scale_factor"] = recomputes
+    if filters and mode != "lanczos":
+        options |= {"align_corners": pick(True, False)} | (
+            {} if torch else {"align_mode": pick(0, 1)}
+        )
+    return Call("interpolate", arrays, options)
+
+
 def cotangent(shape):
     return np.random.default_rng(0).standard_normal(tuple(shape), np.float32)
 

@@ -13,6 +13,7 @@ from tests.peers.signatures import assert_same_signature, parameters
 
 OURS_ALONE = {"fractional_avg_pool2d", "fractional_avg_pool3d", "lp_pool3d"}
 OURS_ALONE |= {"FractionalAvgPool2D", "FractionalAvgPool3D", "LPPool3D", "functional"}
+OURS_ALONE |= {"unfold1d", "unfold3d", "fold1d", "fold3d"}
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +38,12 @@ def run_paddle(call):
 @pytest.mark.parametrize("family", cases.FAMILIES)
 def test_generated_calls(family, seed, in_child):
     call = cases.draw(family, seed, torch=False)
+    cases.assert_agree(cases.run_jaxconv(nn.functional, call), in_child(run_paddle, call), call)
+
+
+@pytest.mark.parametrize("seed", range(cases.RESAMPLING_CALLS))
+def test_generated_resampling(seed, in_child):
+    call = cases.draw_resampling(seed, torch=False)
     cases.assert_agree(cases.run_jaxconv(nn.functional, call), in_child(run_paddle, call), call)
 
 

@@ -38,6 +38,12 @@ def test_generated_calls(family, seed):
     cases.assert_agree(cases.run_jaxconv(compat.nn.functional, call), run_torch(call), call)
 
 
+@pytest.mark.parametrize("seed", range(cases.RESAMPLING_CALLS))
+def test_generated_resampling(seed):
+    call = cases.draw_resampling(seed, torch=True)
+    cases.assert_agree(cases.run_jaxconv(compat.nn.functional, call), run_torch(call), call)
+
+
 @pytest.mark.parametrize("name", compat.nn.functional.__all__)
 def test_function_signatures(name):
     theirs = getattr(torch.nn.functional, name)
@@ -69,6 +75,8 @@ def test_layer_signatures(name):
         ("AvgPool2d", (3, 2, 1, True, False), ()),
         ("LPPool2d", (2, 3, 2), ()),
         ("AdaptiveAvgPool2d", ((None, 3),), ()),
+        ("Upsample", (None, 1.5, "bilinear", True, True), ()),
+        ("PixelShuffle", (2,), ()),
         ("Unfold", (2, 2, 1, 3), ()),
         ("FractionalMaxPool2d", (2, None, (0.5, 0.7), False, np.abs(random(2, 4, 2))), ()),
     ],

@@ -24,13 +24,16 @@ def good_arguments(function):
     """Keywords for a call that works."""
     name, parameters = function.__name__, inspect.signature(function).parameters
     rank = int((re.findall(r"\d", name) or [2])[0])
-    x = random(2, 8, 49) if name == "fold" else random(2, 4, *[8] * rank)
+    folds = name.startswith("fold")
+    x = random(2, 8, 7**rank) if folds else random(2, 4, *[8] * rank)
     values = {"x": x, "input": x, "weight": random(4, 4, *[2] * rank), "norm_type": 2}
     values |= {"kernel_size": 2, "kernel_sizes": 2, "indices": np.zeros(x.shape, np.int32)}
-    values |= dict.fromkeys(["output_size", "output_sizes"], 8 if name == "fold" else 3)
+    values |= dict.fromkeys(["output_size", "output_sizes"], 8 if folds else 3)
+    values |= {"upscale_factor": 2, "downscale_factor": 2, "pad": (1, 2, 0, 1)}
     required = [p.name for p in parameters.values() if p.default is p.empty]
     fractional = {"output_size": 3, "key": KEY} if "fractional" in name else {}
-    return {name: values[name] for name in required} | fractional
+    resized = {"size": (3, 9)} if name == "interpolate" else {}
+    return {name: values[name] for name in required} | fractional | resized
 
 
 def bad_arguments(function):
@@ -38,21 +41,36 @@ def bad_arguments(function):
     name, parameters = function.__name__, inspect.signature(function).parameters
     good, first = good_arguments(function), next(iter(parameters))
     for parameter in parameters:
-        if re.fullmatch(r"(kernel_size|stride|dilation|output_size)s?", parameter):
+        if re.fullmatch(
+            r"(kernel_size|stride|dilation|output_size)s?|size|(up|down)scale_factor", parameter
+        ):
             for value in (0, -1, 1.5, "2", True, [2] * 7, [[2]], 2**31, {2}, [2] * 99, KEY):
                 yield parameter, {parameter: value}
         elif re.fullmatch(r"paddings?", parameter):
-            for value in (-1, "full", 0.5, [1] * 7, [[1, 2, 3]], 2**31):
+            for value in (-1, "most", 0.5, [1] * 7, [[1, 2, 3]], 2**31):
                 yield parameter, {parameter: value}
             if name != "conv1d":
                 yield parameter, {parameter: "causal"}
+            if not re.fullmatch(r"conv\dd", name):
+                yield parameter, {parameter: "full"}
     simple = {
         "groups": [0, -1, 3, 1.0],
         "bias": [random(3), random(1), random(4, 1)],
         "weight": [random(4), good["weight"][..., :0]] if "weight" in good else [],
         "output_padding": [-1, 1],
-        "data_format": ["CHW", None],
-        "padding_mode": ["mirror"],
+        "data_format": ["CHW", 0] + [None] * (name not in ("interpolate", "pad")),
+        "padding_mode": ["mirror", None, ["reflect"] * 4, ["zeros", 0]],
+        "preferred_element_type": ["int32", "float16", "text", bool, 3],
+        "mode": ["quadratic", None],
+        "pad": [1, (1,), (1.0, 1), [1] * 10, [(1, 1)], (-5, -4), (2**31, 0)],
+        "value": ["0", [1, 2], 1j],
+        "upscale_factor": [3],
+        "downscale_factor": [3],
+        "align_corners": [True, "yes"],
+        "align_mode": [2, True],
+        "antialias": [True],
+        "recompute_scale_factor": [True],
+        "pseudo_random": ["no"],
         "lowering": ["fastest"],
         "precision": ["utmost"],
         "norm_type": [0, float("nan"), "2", 10**400],
@@ -65,11 +83,17 @@ def bad_arguments(function):
         for value in simple[parameter]:
             yield parameter, {parameter: value}
     x = good[first]
+    if name == "interpolate":
+        for value in (0, -1, 0.01, "2", True, [2] * 7, float("nan"), float("inf"), 2**30):
+            yield "scale_factor", {"size": None, "scale_factor": value}
+    if name == "pad":  # Constant padding takes any array.
+        yield "pad", {first: x[..., :0], "mode": "reflect"}
+        return
     yield first, {first: x.ravel()}
     yield first, {first: x[..., :0]}
     if "weight" in good:
         yield first, {first: x[:, :3]}
-    if re.fullmatch(r"conv\dd|unfold|(max|avg|lp)_pool\dd", name):
+    if re.fullmatch(r"conv\dd|unfold(\dd)?|(max|avg|lp)_pool\dd", name):
         stride = "strides" if "strides" in parameters else "stride"
         yield first, {first: x[..., :1], stride: 1}  # The kernel is larger than the input.
     if re.fullmatch(r"(max|avg|lp)_pool\dd", name) and "padding" in parameters:
@@ -78,7 +102,7 @@ def bad_arguments(function):
         yield "padding", {"padding": 5}  # Nothing is left.
     if "fractional" in name:
         yield "output_size", {"kernel_size": 9}
-    if name == "fold":
+    if name.startswith("fold"):
         yield first, {first: x[..., 1:]}
         yield first, {first: x[:, 1:]}
 
@@ -146,7 +170,7 @@ def test_acceptance_does_not_depend_on_earlier_calls(argument, call):
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_a_traced_size_must_be_static(name):
     good = good_arguments(FUNCTIONS[name])
-    size = next((key for key in good if "size" in key), "stride")
+    size = next((key for key in good if re.search("size|factor|pad", key)), "stride")
     with pytest.raises(ValueError, match="must be static"):
         jax.jit(lambda n: FUNCTIONS[name](**good | {size: n}))(2)
 
@@ -176,7 +200,7 @@ def test_unbatched_channel_last_input(name):
     first = next(iter(good))
     good |= {key: good[key][:1] for key in (first, "indices") if key in good}
     moved = {key: np.moveaxis(good[key][0], 0, -1) for key in (first, "indices") if key in good}
-    layout = inspect.signature(function).parameters["data_format"].default
+    layout = inspect.signature(function).parameters["data_format"].default or "NCHW"
     got = function(**good | moved, data_format=f"n{layout[2:]}c")
     np.testing.assert_allclose(np.moveaxis(got, -1, 0), function(**good)[0], atol=1e-5)
 
@@ -279,7 +303,7 @@ def test_every_public_name_is_shared_and_documented():
     "module", [nn, nn.functional, compat.nn, compat.nn.functional, J.streaming]
 )
 def test_help_is_short_and_whole(module):
-    for name in set(module.__all__) - {"functional"}:
+    for name in set(module.__all__) - {"functional", "State"}:
         public = getattr(module, name)
         call = public.__call__ if inspect.isclass(public) else public
         assert "\nReturns:\n" in call.__doc__ and "\nExamples:\n" in public.__doc__, name

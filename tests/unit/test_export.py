@@ -42,12 +42,15 @@ def test_symbolic_batch_in_pieces(lowering, monkeypatch, pieces):
 
 
 SIZED = {name: FAMILIES[name] for name in ("conv", "conv_transpose", "unfold", "max", "avg", "lp")}
+SIZED |= {name: FAMILIES[name] for name in ("interpolate", "nearest", "wrapped_max", "frames")}
 for _name, _function in {
     "same": functools.partial(
         J.max_pool2d, kernel_size=3, stride=2, padding="same", ceil_mode=True
     ),
     "ceil": functools.partial(J.avg_pool2d, kernel_size=2, ceil_mode=True),
     "global": functools.partial(J.adaptive_avg_pool2d, output_size=1),
+    "doubled": functools.partial(J.interpolate, scale_factor=2, mode="bilinear"),
+    "padded": functools.partial(J.pad, pad=(2, 1, 0, 5), mode="circular"),
     "reflect": lambda x: J.conv2d(x, random(2, 2, 3, 3), padding=1, padding_mode="reflect"),
     "strided same": lambda x: J.conv2d(x, random(2, 2, 3, 3), stride=2, padding="same"),
 }.items():

@@ -32,6 +32,7 @@ def required(layer):
     parameters = inspect.signature(layer).parameters
     given = {name: values.get(name, 2) for name, p in parameters.items() if p.default is p.empty}
     given |= {"output_size": 4} if "Fractional" in layer.__name__ else {}
+    given |= {"size": 4} if layer.__name__ == "Upsample" else {}
     return given | ({"key": KEY} if "key" in parameters else {})
 
 
@@ -98,7 +99,7 @@ def test_options():
         nn.MaxPool1D(2, lowering="fastest")
     with pytest.raises(ValueError, match="ceil_mode must be True or False"):
         nn.AvgPool2D(2, 2, 0, "NHWC")
-    with pytest.raises(ValueError, match="padding_mode must be one of 'zeros';"):
+    with pytest.raises(ValueError, match="padding_mode must be one of 'zeros', 'circular';"):
         compat.nn.ConvTranspose1d(2, 2, 1, padding_mode="reflect", key=KEY)
     with pytest.raises(AttributeError, match="stride is fixed"):
         layer.stride = 1
@@ -116,7 +117,8 @@ def test_a_layer_has_its_fields_and_no_others(kind):
         layer.kernel = random(2)
     with pytest.raises(AttributeError, match="data_format is fixed"):
         layer.data_format = "NLC"
-    assert layer.data_format in ("NCL", "NCHW", "NCDHW") and not hasattr(layer, "kernel")
+    formats = [None] if kind.__name__ == "Upsample" else ["NCL", "NCHW", "NCDHW"]
+    assert layer.data_format in formats and not hasattr(layer, "kernel")
 
 
 @pytest.mark.parametrize("kind", LAYERS)
@@ -128,8 +130,6 @@ def test_every_argument_reaches_the_function(kind, monkeypatch):
     names = parameters.keys() & {field.name for field in dataclasses.fields(layer)}
     if module is weighted:  # The weight's shape holds these.
         names -= {"in_channels", "out_channels", "kernel_size"}
-    if "Transpose" in kind.__name__:
-        names.discard("padding_mode")
     vars(layer).update({name: name for name in names})
     options = layer(X, X) if "unpool" in kind.__name__.lower() else layer(X)
     assert names and all(options[name] == name for name in names)

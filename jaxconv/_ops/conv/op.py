@@ -68,6 +68,11 @@ class Conv(Op):
     def flippable(self) -> bool:
         return all(axis.stride == 1 for axis in self.axes)
 
+    def at_stride_one(self) -> "Conv":
+        """With a window at each place from this one's first to its last."""
+        axes = (a._replace(stride=1).with_windows(a.reach - a.span + 1) for a in self.axes)
+        return self.replace(axes=tuple(axes))
+
     def flipped(self) -> "Conv":
         """At stride 1, the convolution that is this one's input gradient, given `flip(weight)`."""
         axes = tuple(

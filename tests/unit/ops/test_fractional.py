@@ -1,6 +1,7 @@
 """Fractional pools."""
 
 import functools
+import math
 from fractions import Fraction
 
 import jax
@@ -148,3 +149,39 @@ def test_compat_windows_stay_within_their_geometry(n, out, kernel):
         assert bounds.min() >= 0 and bounds.max() == n and (np.diff(bounds[:, 0]) >= 0).all()
         actual = regions(n, bounds)
         assert actual.kernel == static.kernel and actual.overlap <= static.overlap
+
+
+@pytest.mark.parametrize(
+    ("n", "out", "kernel"), [(10, 7, None), (29, 8, None), (12, 8, 3), (9, 1, 2)]
+)
+def test_grahams_random_windows(n, out, kernel):
+    rows, columns = np.indices((n, n), np.float32)
+    x, keys = np.stack([rows, columns, -rows]), jax.random.split(jax.random.key(0), 2000)
+    layer = J.nn.FractionalMaxPool2D(out, kernel, pseudo_random=False)
+    y = np.asarray(jax.vmap(lambda key: layer(x, key=key))(keys))
+    stops, across, starts = y[:, 0, :, 0] + 1, y[:, 1, 0] + 1, -y[:, 2, :, 0]
+    assert not starts[:, 0].any()
+    if out == 1:
+        assert (stops == kernel).all()
+        return
+    assert (stops[:, -1] == n).all()
+    assert (stops - starts == kernel).all() if kernel else (stops[:, :-1] == starts[:, 1:]).all()
+    steps = np.diff(starts) if kernel else stops - starts
+    a = (n - kernel) / (out - 1) if kernel else n / out
+    assert set(steps.ravel()) == {int(a), int(a) + 1}
+    # Each place is as likely to have a long step, and each axis has its own order.
+    np.testing.assert_allclose(steps.mean(0), a, atol=0.05)
+    assert len(np.unique(steps, axis=0)) == math.comb(steps.shape[1], int((steps[0] > a).sum()))
+    assert (stops != across).any(1).mean() > 0.8
+
+
+def test_gradients_where_short_random_steps_come_together():
+    x, keys = reference.random(1, 14, 14), jax.random.split(jax.random.key(0), 20)
+    pool = functools.partial(
+        J.fractional_avg_pool2d, output_size=7, kernel_size=5, pseudo_random=False
+    )
+    for key in keys:
+        gradient = jax.grad(lambda x, key=key: pool(x, key=key).sum())(x)
+        assert reference.wide(gradient).sum() == pytest.approx(49)
+    with pytest.raises(ValueError, match="random_u must be None with pseudo_random=False"):
+        pool(x, random_u=0.5)

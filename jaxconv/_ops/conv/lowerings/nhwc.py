@@ -93,12 +93,11 @@ def conv(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
 
 def conv_transpose(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
     # With a stride's holes put into the output's gradient, this is a flip at stride 1.
-    axes = tuple(a._replace(stride=1).with_windows(a.reach - a.span + 1) for a in op.axes)
-    rank, holes = len(axes), [axis.stride for axis in op.axes]
+    rank, holes = len(op.axes), [axis.stride for axis in op.axes]
     kernel = split_axis(op.weight_as("KFC", weight)[::-1], 0, *op.kernel)
     kernel = moved(split_axis(kernel, rank, op.groups, op.group_filters), rank, rank + 1)
     y, kernel = moved(y, op.channel_axis, -1), merge_axes(kernel, rank + 1)
-    x = _convolve_data(op, y, kernel, op.replace(axes=axes).flipped().axes, holes)
+    x = _convolve_data(op, y, kernel, op.at_stride_one().flipped().axes, holes)
     return moved(x, -1, op.channel_axis)
 
 

@@ -26,4 +26,5 @@ LOWERING = Lowering[Patches](
     suits=lambda op, role: can_add_patches(op.axes),
     cost=lambda op, role: op.cells("output") * tuning.COPY,
     preferred=always,  # The base form has an index for each cell.
+    fuses=lambda op, role: op.taps == 1,  # It may be no more than a reshape, as in `pad`.
 )

@@ -1,5 +1,5 @@
 """The algorithms for interpolation, one to a file."""
 
-from jaxconv._ops.resample.lowerings import halide, lax
+from jaxconv._ops.resample.lowerings import lax
 
-ALL = [module.LOWERING for module in (lax, halide)]
+ALL = [module.LOWERING for module in (lax,)]

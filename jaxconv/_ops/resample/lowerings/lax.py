@@ -4,6 +4,7 @@
 """
 
 import functools
+import math
 
 import jax
 import jax.numpy as jnp
@@ -26,16 +27,6 @@ def _order(op: Resample, role: str) -> list[int]:
     return sorted(range(len(op.axes)), key=lambda i: (growing[i], -i if growing[i] else i))
 
 
-def _cost(op: Resample, role: str) -> float:
-    cells, total = op.cells(op.roles[role].takes[0]), 0
-    for i in _order(op, role):
-        results, taps = op.table(role, i).cells.shape
-        cells *= results / (op.sizes if role == "resample" else op.outs)[i]
-        innermost = op.spatial[i] == len(op.axes) + 1
-        total += cells * (taps * (tuning.GATHERED if innermost else tuning.FUSED) + tuning.COPY)
-    return total
-
-
 def _weighed(x: jax.Array, dim: int, cells: np.ndarray, weights: np.ndarray) -> jax.Array:
     """Replace axis `dim` by those of the tables."""
     values = jnp.take(x, cells, dim, mode="clip")
@@ -47,24 +38,34 @@ def _weighed(x: jax.Array, dim: int, cells: np.ndarray, weights: np.ndarray) -> 
 
 
 def _along(dim: int, table: Table, x: jax.Array) -> jax.Array:
-    if table.cells.shape[1] > tuning.GATHERED_RUN:
+    if table.cells.shape[1] > tuning.UNROLLED_TAPS:
         return _weighed(x, dim, *table).sum(dim + 1)
     return pairwise(jax.lax.add, [_weighed(x, dim, *tap) for tap in zip(*(t.T for t in table))])
 
 
+def _in_one_loop(op: Resample, role: str) -> bool:
+    """Whether a CPU does better to repeat the earlier axes' sums than to store them."""
+    if role == "resample" and all(axis.repeats for axis in op.axes):
+        return True
+    if not (op.static and op.channel_last and op.channels >= tuning.GATHERED_CHANNELS):
+        return False
+    taps = math.prod(op.table(role, i).cells.shape[1] for i in range(len(op.axes)))
+    return taps <= tuning.GATHERED_RUN
+
+
 def _run(op: Resample, role: str, x: jax.Array) -> jax.Array:
+    together = _in_one_loop(op, role)
     for i in _order(op, role):
         axis, dim = op.axes[i], op.spatial[i]
-        # A CPU gathers faster than it reshapes.
-        if axis.repeats and (axis.size == axis.out or not (op.static and target.current().cpu)):
-            times = axis.out // axis.size
-            if role == "resample":
-                shape = *x.shape[: dim + 1], times, *x.shape[dim + 1 :]
-                x = merge_axes(jnp.broadcast_to(jnp.expand_dims(x, dim + 1), shape), dim)
-            else:
-                x = split_axis(x, dim, axis.size, times).sum(dim + 1)
+        times, cpu = axis.out // axis.size, target.current().cpu
+        if axis.repeats and role == "resample" and (together or times == 1 or not cpu):
+            shape = *x.shape[: dim + 1], times, *x.shape[dim + 1 :]
+            x = merge_axes(jnp.broadcast_to(jnp.expand_dims(x, dim + 1), shape), dim)
+        elif axis.repeats and role != "resample" and (times == 1 or not cpu):
+            x = split_axis(x, dim, axis.size, times).sum(dim + 1)  # A CPU would not vectorise it.
         else:
-            x = unfused(functools.partial(_along, dim, op.table(role, i)), x)
+            step = functools.partial(_along, dim, op.table(role, i))
+            x = step(x) if together else unfused(step, x)
     return x
 
 
@@ -80,5 +81,5 @@ def resample_grad(op: Resample, y: jax.Array) -> jax.Array:
 
 
 LOWERING = Lowering[Resample](
-    name="lax", functions=[resample, resample_grad], cost=_cost, base=True
+    name="lax", functions=[resample, resample_grad], cost=lambda op, role: 0, base=True
 )

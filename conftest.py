@@ -40,16 +40,18 @@ def pytest_configure(config):
     jax.config.update("jax_disable_most_optimizations", quick)
 
 
+@pytest.hookimpl(tryfirst=True)  # Before `-m` selects.
 def pytest_collection_modifyitems(config, items):
+    for item in filter(_is_crossed, items):
+        item.add_marker("thorough")
     if not config.getoption("--thorough"):
-        items[:] = [item for item in items if not _is_thorough(item)]
+        items[:] = [item for item in items if not item.get_closest_marker("thorough")]
 
 
-def _is_thorough(item):
-    """Marked so, or one that crosses a transform or a mesh with a forced lowering or a variant."""
+def _is_crossed(item):
+    """Whether it crosses a transform or a mesh with a forced lowering or a variant."""
     name = getattr(item, "callspec", None) and item.callspec.params.get("name")
-    crossed = isinstance(name, str) and (name in FORCED_ENTRIES or name in VARIANTS)
-    return crossed or item.get_closest_marker("thorough")
+    return isinstance(name, str) and (name in FORCED_ENTRIES or name in VARIANTS)
 
 
 @pytest.fixture(autouse=True)

@@ -6,6 +6,7 @@ nav:
   - Manual:
       - Existing models: accelerate.md
       - API: api.md
+      - Boundaries: boundaries.md
       - Porting: porting.md
       - Training: training.md
       - GPUs and TPUs: accelerators.md

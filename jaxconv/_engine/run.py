@@ -18,11 +18,11 @@ from jaxconv._ops.op import Op, accumulator
 
 def run(op: Op, role: str, *operands: jax.Array) -> jax.Array:
     slot, lowering = op.roles[role].gives, choose(op, role, target.current())
-    padded = op.edges and not across_edges(op, role, target.current())
-    if op.finish and (not lowering.finishes or (padded and slot == "input")):
+    if op.finish and not lowering.finishes:
         return apart(run, op, role, *operands)
     if 0 in op.shape(slot) or any(0 in operand.shape for operand in operands):
         return jnp.zeros(op.shape(slot), op.slot_dtype(slot))
+    padded = op.edges and not across_edges(op, role, target.current())
     if padded and slot == "input" and not lowering.sums_half(op, role):
         # The sum ends only when the padding is added back, so nothing may round before.
         wide = op.replace(dtype=accumulator(op.dtype))

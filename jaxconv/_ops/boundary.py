@@ -11,6 +11,7 @@ import numpy as np
 
 from jaxconv._geometry import Edge, is_static
 from jaxconv._ops import tuning
+from jaxconv._ops.finish import apart
 from jaxconv._ops.fusion import unfused
 from jaxconv._ops.op import Op, accumulator
 from jaxconv._ops.windows import pad_axes
@@ -21,6 +22,8 @@ def padded_apart(
 ) -> jax.Array:
     """An op with edges as `compute(op.extended, role, ...)`, on padded copies."""
     takes, gives, *_ = op.roles[role]
+    if op.finish and gives == "input":  # It comes after the padding is added back.
+        return apart(functools.partial(padded_apart, compute), op, role, *operands)
     operands = tuple(
         unfused(functools.partial(extend, op), x) if slot in ("input", "primal") else x
         for slot, x in itertools.zip_longest(takes, operands)

@@ -16,7 +16,10 @@ from jaxconv._ops.tuning import MASKED_TAPS, UNROLLED_TAPS
 
 
 def transposed(linear: Callable[[Any], Any], shape: Sequence[int], y: jax.Array) -> jax.Array:
-    """Apply to `y` the transpose of a linear function of an array of this shape."""
+    """Apply to `y` the transpose of a linear function of an array of this shape.
+
+    Not for products of integers, which JAX takes for tangents and turns into booleans.
+    """
     like = jax.typeof(y)  # Under shard_map, the array varies over the same mesh axes.
     x = like.update(shape=tuple(shape), sharding=like.sharding.update(spec=jax.P()))
     return jax.linear_transpose(linear, x)(y)[0]

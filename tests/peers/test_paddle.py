@@ -55,7 +55,7 @@ def check_signature(name):
         return
     ours, theirs = getattr(nn, name), getattr(paddle.nn, name)
     layout = next((f for rank, f in zip("123", ["NCL", "NCHW", "NCDHW"]) if rank in name), "NCHW")
-    assert_same_signature(ours.__init__, theirs.__init__, layout)
+    assert_same_signature(ours.__init__, theirs.__init__, None if name == "Upsample" else layout)
     assert parameters(ours.__call__)[1:] == parameters(theirs.forward)[1:]
 
 

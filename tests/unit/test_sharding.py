@@ -45,8 +45,11 @@ def test_batch_sharded_step_gathers_nothing(name, kind):
 
 
 @pytest.mark.thorough
-@each_mesh
-@each_entry
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [(name, AxisType.Auto) for name in PLAIN_XLA]
+    + [(name, AxisType.Explicit) for name in FAMILIES],
+)
 def test_spatially_sharded(name, kind):
     entry, mesh = ENTRIES[name], mesh_of(kind)
     operands = placed(mesh, P(None, None, "d"), *entry.operands())

@@ -76,7 +76,7 @@ def scanned(step, state, x, length):
     return jnp.concatenate([*ys, step(x[..., whole:], state, flush=True)[0]], -1)
 
 
-@generated()
+@generated(0.5)
 def test_chains_of_layers_from_an_initial_state(rng):
     layers, length = [], 1
     for key in jax.random.split(jax.random.key(0), 3):

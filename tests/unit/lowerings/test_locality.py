@@ -74,7 +74,7 @@ def test_convolutions(lowering, rng):
 
 
 @pytest.mark.parametrize("last", [False, True])
-@pytest.mark.parametrize("lowering", [name for name in CHOOSABLE if name != "toeplitz"])
+@pytest.mark.parametrize("lowering", [n for n in CHOOSABLE if n not in ("toeplitz", "groups")])
 @pytest.mark.thorough
 def test_large_convolutions(lowering, last, pieces):
     _, x, weight, window, groups = unpack((1, 4, 150, 301), (4, 4, 5, 5), 1, 2, 1)

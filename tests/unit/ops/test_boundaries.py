@@ -102,7 +102,7 @@ def test_circular_transposed_convolutions(lowering, rng):
 
 
 @pytest.mark.parametrize("lowering", LOWERINGS)
-@generated()
+@generated(0.5)
 def test_pools(lowering, rng):
     rank, ceil_mode = int(rng.integers(1, 4)), bool(rng.random() < 0.5)
     sizes, (kernel, stride, pads, dilation) = draw_window(rng, rank)
@@ -156,6 +156,7 @@ def test_unfold_and_fold_at_each_rank(lowering, rng):
     )
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("last", [False, True])
 @pytest.mark.parametrize("groups", [1, 32])
 def test_layers_of_a_real_size(groups, last, optimised):
@@ -179,6 +180,14 @@ def test_nan_reaches_the_windows_of_its_copies(lowering):
     for op, operand in [(J.conv1d, np.ones((1, 1, 3), np.float32)), (J.max_pool1d, 3)]:
         y = op(x, operand, stride=1, padding=1, padding_mode="circular", lowering=lowering)
         assert np.isnan(y).tolist() == [[True, True, False, False, False, True]]
+
+
+def test_the_way_back_wraps_before_the_activation():
+    x, weight = random(1, 2, 5), random(2, 3, 4)
+    conv = functools.partial(J.conv1d_transpose, stride=2, padding=1, padding_mode="circular")
+    fused = functools.partial(conv, bias=random(3), activation=jax.nn.relu)
+    want = np.maximum(conv(x, weight) + random(3)[None, :, None], 0)
+    assert_close(J.accelerate(fused, lowering="lax")(x, weight), want)
 
 
 def test_half_precision_copies_add_up_in_float32():

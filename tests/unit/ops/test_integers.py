@@ -25,7 +25,7 @@ def test_a_sum_that_float32_cannot_hold():
         assert y.dtype == np.int32 and y.item() == 16790289
 
 
-@pytest.mark.parametrize("lowering", [None, "lax", "matmul", "shift", "nhwc", "groups", "toeplitz"])
+@pytest.mark.parametrize("lowering", [None, "lax", "matmul", "shift", "nhwc", "groups"])
 @generated(0.34)
 def test_every_lowering_is_exact(lowering, rng):
     x, weight, window, groups, _, last = draw_conv(rng, lowering)
@@ -66,11 +66,18 @@ def test_unsigned_pixels_meet_signed_weights():
     assert not J.conv1d(x, weight, **options, activation=jax.nn.relu).any()
 
 
-@pytest.mark.parametrize("lowering", ["winograd", "fft"])
-def test_transforms_that_round_refuse_integers(lowering):
+@pytest.mark.parametrize("lowering", ["winograd", "fft", "toeplitz"])
+def test_lowerings_that_would_be_inexact_refuse_integers(lowering):
     x = np.ones((1, 1, 3), np.int8)
     with pytest.raises(ValueError, match="lowering must"):
         J.conv1d(x, x, preferred_element_type=np.int32, lowering=lowering)
+
+
+@pytest.mark.parametrize("lowering", [None, "lax"])
+def test_fold_of_integers(lowering):
+    columns = np.full((4, 12), 2**24 + 1, np.int32)
+    got = J.fold(columns, (2, 3), 2, paddings=1, lowering=lowering)
+    np.testing.assert_array_equal(got, np.full((1, 2, 3), 2**26 + 4, np.int32), strict=True)
 
 
 def test_gradients_keep_the_operands_dtype():

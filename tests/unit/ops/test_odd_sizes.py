@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 import jaxconv as J
-from jaxconv._arguments import PADDING_MODES
 from jaxconv._functional.pool_windows import _always_meets_input
 from jaxconv._geometry import Axis
 from tests import reference
 from tests.reference import assert_close, random
 from tests.unit.lowerings.test_conformance import channel_first, check_conv, generated
+from tests.unit.ops.test_boundaries import IN_NUMPY
 
 
 def draw_axis(rng, longest_kernel):
@@ -60,7 +60,7 @@ def test_transposed_convolutions_and_fold(rng):
 )
 def test_padding_modes_wider_than_the_input(mode, sizes, stride, pads):
     x, weight = random(2, 2, *sizes), random(3, 2, 2, 3)
-    padded = np.pad(x, [(0, 0), (0, 0), *pads], PADDING_MODES[mode])
+    padded = np.pad(x, [(0, 0), (0, 0), *pads], IN_NUMPY[mode])
     want = reference.conv(padded, weight, [stride] * 2, [(0, 0)] * 2, [1, 1])
     conv = functools.partial(J.conv2d, stride=stride, padding=pads, padding_mode=mode)
     for last in (False, True):

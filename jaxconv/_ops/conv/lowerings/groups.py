@@ -15,10 +15,11 @@ def _by_group(role: str) -> Callable[..., jax.Array]:
     def run(op: Conv, *operands: jax.Array) -> jax.Array:
         one = op.replace(groups=1, channels=op.group_channels, filters=op.group_filters)
         filter_axis = op.weight_order.replace("K", "K" * len(op.axes)).index("F")
-        axes = [op.channel_axis, filter_axis]
-        parts = [jnp.split(x, op.groups, axis) for x, axis in zip(operands, axes)]
+        axes = {"input": op.channel_axis, "output": op.channel_axis, "weight": filter_axis}
+        takes, gives, *_ = op.roles[role]
+        parts = [jnp.split(x, op.groups, axes[slot]) for x, slot in zip(operands, takes)]
         results = [lax.LOWERING.roles[role](one, *pair) for pair in zip(*parts)]
-        return jnp.concatenate(results, op.channel_axis)
+        return jnp.concatenate(results, axes[gives])
 
     run.__name__ = role
     return run
@@ -26,7 +27,7 @@ def _by_group(role: str) -> Callable[..., jax.Array]:
 
 LOWERING = Lowering[Conv](
     name="groups",
-    functions=[_by_group("conv"), _by_group("conv_transpose")],
+    functions=list(map(_by_group, Conv.roles)),
     suits=lambda op, role: 1 < op.groups <= tuning.UNROLLED_GROUPS,
     cost=lambda op, role: op.products * tuning.NAIVE_PRODUCT + op.cells("output") * tuning.COPY,
     preferred=lax.would_gather,

@@ -33,7 +33,6 @@ def conv(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
 def conv_transpose(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
     if not op.integral:
         return transposed(lambda x: conv(op, x, weight), op.shape("input"), y)
-    # JAX's transpose takes integers for tangents, and gives booleans.
     holes = op.arrange(0, 0, [axis.stride - 1 for axis in op.axes])
     y = jax.lax.pad(y, y.dtype.type(0), [(0, 0, n) for n in holes])
     return conv(op.at_stride_one().flipped(), y, op.flip(weight))

@@ -40,7 +40,8 @@ def _matrix_cells(op: Conv) -> int:
 
 def _suits(op: Conv, role: str) -> bool:
     return (
-        all(axis.dilation == 1 and axis.out <= tuning.UNROLLED_TAPS for axis in op.axes)
+        not op.integral
+        and all(axis.dilation == 1 and axis.out <= tuning.UNROLLED_TAPS for axis in op.axes)
         and math.prod(len(_blocks(axis)) for axis in op.axes) <= tuning.UNROLLED_PRODUCTS
         and affordable(op, 2 * _matrix_cells(op))
     )

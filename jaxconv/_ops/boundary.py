@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxconv._geometry import Edge, is_static
-from jaxconv._ops import tuning
+from jaxconv._ops import target, tuning
 from jaxconv._ops.finish import apart
 from jaxconv._ops.fusion import unfused
 from jaxconv._ops.op import Op, accumulator
@@ -58,7 +58,8 @@ class _Side(NamedTuple):
     @property
     def thin(self) -> bool:
         """Whether a loop over the array can pick each copy with a mask, and stay vectorised."""
-        return is_static(self.size, *self.edge[1:]) and sum(self.edge[1:]) <= tuning.MASKED_COPIES
+        most = tuning.MASKED_COPIES if target.current().cpu else tuning.GATHERED_RUN
+        return is_static(self.size, *self.edge[1:]) and sum(self.edge[1:]) <= most
 
     def inside(self, x: jax.Array) -> jax.Array:
         start = self.edge.before
@@ -71,7 +72,9 @@ class _Side(NamedTuple):
 def extend(op: Op, x: jax.Array) -> jax.Array:
     """An input, with what the op's edges copy."""
     for side in reversed(_sides(op)):
-        if side.dim == x.ndim - 1 and side.thin:  # A gather would move one cell at a time.
+        if (
+            side.dim == x.ndim - 1 and side.thin and target.current().cpu
+        ):  # It gathers cells slowly.
             whole = pad_axes(x, side.dim, [side.edge[1:]])
             for place, source in zip(side.places(), side.sources(side.places())):
                 whole = jnp.where(side.at(whole, place), x[..., source : source + 1], whole)

@@ -85,7 +85,7 @@ def test_no_worse_than_lax(name, dtype, last, count):
     for train in (False, True):
         ours = compiled(on_jax.layer(case), case, count, train)
         assert "all-gather" not in ours.as_text()
-        assert " scatter(" not in ours.as_text() or case.op == "pad"  # Which scatters its borders.
+        assert " scatter(" not in ours.as_text()
         # An index table is not worth comparing.
         if temporaries(ours) > 2**17:
             theirs = compiled(plain_lax.function(case), case, count, train)

@@ -20,7 +20,7 @@ LOWERINGS = [each.name for each in FAMILIES[Conv] if not each.base]
 @pytest.mark.parametrize(("index", "order"), list(enumerate(itertools.permutations("FCK"))))
 def test_weight_order(lowering, index, order):
     kernel = "".join({"F": "O", "C": "I", "K": "HW"}[name] for name in order)
-    data, groups = ["NHWC", "NCHW"][index // 2 % 2], 1 + index % 2
+    data, groups = ["NHWC", "NCHW"][index // 2 % 2], 2 if lowering == "groups" else 1 + index % 2
     sizes = {"N": 2, "C": 2 * groups, "H": 4, "W": 5}, {"O": 3 * groups, "I": 2, "H": 3, "W": 2}
     rng = np.random.default_rng(index)
     operands = [whole(rng, [*map(size.get, names)]) for size, names in zip(sizes, (data, kernel))]

@@ -10,7 +10,7 @@ import numpy as np
 from tqdm import tqdm
 
 from benchmarks import cases, report
-from benchmarks.timing import LIBRARIES, Worker
+from benchmarks.timing import KEPT_HEAP, LIBRARIES, Worker
 
 
 def parse():
@@ -24,14 +24,6 @@ def parse():
     parser.add_argument("--json", type=Path, help="where to save the times")
     parser.add_argument("--chart", type=Path, help="where to save a chart")
     return parser.parse_args()
-
-
-# Without this, page faults slow a single layer by up to 30 times, and most of all the peers'.
-KEPT_HEAP = {
-    "MALLOC_MMAP_MAX_": "0",
-    "MALLOC_TRIM_THRESHOLD_": "8000000000",
-    "MALLOC_ARENA_MAX": "1",
-}
 
 
 PORTED = ("resample", "moves")  # These are timed against PyTorch and lax.

@@ -28,6 +28,14 @@ LIBRARIES = {
 }
 
 
+# Without this, page faults slow a single layer by up to 30 times, and most of all the peers'.
+KEPT_HEAP = {
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": "8000000000",
+    "MALLOC_ARENA_MAX": "1",
+}
+
+
 def sample(step, seconds):
     """Milliseconds of each call, for at least one call and about this long."""
     times, deadline = [], time.perf_counter() + seconds

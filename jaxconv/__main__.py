@@ -30,6 +30,7 @@ CASES: list[tuple[str, Callable[..., Any], dict[str, Any], list[tuple[int, ...]]
     ("max pool", jaxconv.max_pool2d, {"kernel_size": 3, "stride": 2}, [(4, 64, 57, 57)]),
     ("average pool", jaxconv.avg_pool2d, {"kernel_size": 3, "stride": 1}, [(4, 64, 56, 56)]),
     ("adaptive pool", jaxconv.adaptive_avg_pool2d, {"output_size": 6}, [(4, 64, 65, 65)]),
+    ("interpolate", jaxconv.interpolate, {"size": 70, "mode": "bilinear"}, [(4, 64, 28, 28)]),
     (
         "fractional pool",
         jaxconv.fractional_max_pool2d,

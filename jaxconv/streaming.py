@@ -8,10 +8,9 @@ After the first chunk the state's shape never changes, so the middle chunks can 
 `jax.lax.scan`. From `initial_state` the first can too, and the outputs then lag by `state.delay`.
 """
 
-import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -21,51 +20,16 @@ from jaxconv._arguments import Array, Padding, Size
 from jaxconv._errors import BadTypeError, BadValueError
 from jaxconv._functional import conv, conv_transpose
 from jaxconv._functional.convolve import Activation, DType, Precision, checked_weight
-from jaxconv._functional.operands import Dims, array
+from jaxconv._functional.operands import Dims
 from jaxconv._geometry import Axis, ceil_div
 from jaxconv._keywords import public
 from jaxconv._layers.base import Layer
 from jaxconv._layers.loading import note_capture
 from jaxconv._layers.weighted import WeightedLayer
-from jaxconv._limits import LENGTH_LIMIT
 from jaxconv._ops.windows import pad_axes
+from jaxconv._stream_state import Start, State, joined, settled
 
 __all__ = ["State", "apply", "conv1d", "conv1d_transpose", "initial_state", "skip"]
-
-
-@functools.partial(
-    jax.tree_util.register_dataclass, data_fields=["recent", "waits"], meta_fields=["delay"]
-)
-@dataclasses.dataclass(frozen=True, eq=False)
-class State:
-    """A stream's state, as a pytree whose shapes are the same from the start.
-
-    Attributes:
-        recent: The last cells of the input.
-        waits: How many more inputs, and outputs, come before the signal starts.
-        delay: The number of zeros that come out before the one-shot result.
-
-    >>> layer = nn.Conv1D(1, 1, 3, padding=1, key=jax.random.key(0))
-    >>> jaxconv.streaming.initial_state(layer, jnp.ones((1, 8))).delay
-    1
-    """
-
-    recent: jax.Array
-    waits: jax.Array
-    delay: int
-
-
-class _Start(NamedTuple):
-    """Given as the state, it asks a step for its initial one."""
-
-    delay: int  # Of the input.
-
-    def state(self, chunk: Array, time: int, recent: int, delay: int) -> tuple[Any, State]:
-        if max(recent, delay) >= LENGTH_LIMIT:
-            raise BadValueError("delay", delay, "stay below 2**31")
-        shape = *chunk.shape[:time], recent, *chunk.shape[time + 1 :]
-        waits = jnp.array([self.delay, delay], jnp.int32)
-        return chunk, State(jnp.zeros_like(chunk, shape=shape), waits, delay)
 
 
 @public
@@ -95,7 +59,7 @@ def initial_state(step: Callable[..., Any], chunk: Any, delay: int = 0) -> State
     if isinstance(chunk, jax.ShapeDtypeStruct):
         chunk = jnp.zeros(chunk.shape, chunk.dtype)
     step = functools.partial(apply, step) if isinstance(step, Layer) else step
-    result = callable(step) and step(chunk, _Start(*parse.sizes("delay", delay, 1, minimum=0)))
+    result = callable(step) and step(chunk, Start(*parse.sizes("delay", delay, 1, minimum=0)))
     if not (isinstance(result, tuple) and isinstance(result[-1], State)):
         expected = "be a layer, or return what a streaming function does"
         raise BadTypeError("step", type(step).__name__, expected)
@@ -144,13 +108,13 @@ def skip(
     """
     dims, flush = Dims.of(chunk, 1, data_format, allow_empty=True), parse.flag("flush", flush)
     time, (cells,) = chunk.ndim - 1 - dims.channel_last, parse.sizes("cells", cells, 1, minimum=0)
-    if isinstance(state, _Start):
+    if isinstance(state, Start):
         return state.state(chunk, time, cells, state.delay + cells)
     if not isinstance(state, State):
         raise BadTypeError("state", type(state).__name__, "come from initial_state")
-    signal = _joined(state, chunk, time, range(cells, cells + 1))
+    signal = joined(state, chunk, time, range(cells, cells + 1))
     y, rest = jnp.split(signal, [dims.lengths[0]], time)
-    return _settled(state, signal if flush else y, None if flush else rest, dims.lengths[0], time)
+    return settled(state, signal if flush else y, None if flush else rest, dims.lengths[0], time)
 
 
 @public
@@ -186,7 +150,7 @@ def conv1d(
     flush = parse.flag("flush", flush)
     # Where the stride skips cells, a window waits for them too, so that none need be skipped later.
     kept = max(axis.span - axis.stride, 0)
-    if isinstance(state, _Start):  # Zeros that start a window a whole number of strides early.
+    if isinstance(state, Start):  # Zeros that start a window a whole number of strides early.
         early = state.delay - axis.before
         delay = max(ceil_div(kept + early, axis.stride), 0)
         return state.state(chunk, time, delay * axis.stride - early, delay)
@@ -198,7 +162,7 @@ def conv1d(
             "chunk", f"length {length}", expected + ", unless it is last, or state is None"
         )
 
-    signal = _joined(state, chunk, time, range(kept, max(kept + axis.stride, axis.before + 1)))
+    signal = joined(state, chunk, time, range(kept, max(kept + axis.stride, axis.before + 1)))
     axis = axis._replace(size=signal.shape[time], before=axis.before if state is None else 0)
     count = max(axis.out if flush else (axis.before + axis.size - kept) // axis.stride, 0)
     count = length // axis.stride if isinstance(state, State) and not flush else count
@@ -219,7 +183,7 @@ def conv1d(
         lowering=lowering,
     )
     rest = None if flush else pad_axes(signal, time, [(axis.before - count * axis.stride, 0)])
-    return _settled(state, jax.lax.slice_in_dim(y, 0, count, axis=time), rest, length, time)
+    return settled(state, jax.lax.slice_in_dim(y, 0, count, axis=time), rest, length, time)
 
 
 @public
@@ -259,12 +223,12 @@ def conv1d_transpose(
     tail = axis.span - axis.stride + parse.output_padding(output_padding, window)[0] - axis.after
     delay = max(-tail, 0)  # Outputs held back, in case the flush crops them.
     kept = max(ceil_div(max(axis.span - axis.stride, 0) + delay, axis.stride), 1)
-    if isinstance(state, _Start):
+    if isinstance(state, Start):
         return state.state(chunk, time, kept, state.delay * axis.stride + axis.before + delay)
     if not flush and state is None:
         _check_first(length, ceil_div(axis.before + delay, axis.stride))
 
-    signal = _joined(state, chunk, time, range(kept, kept + 1))
+    signal = joined(state, chunk, time, range(kept, kept + 1))
     size = signal.shape[time]
     start = axis.before if state is None else kept * axis.stride - delay
     count = max(size * axis.stride + (tail if flush else -delay) - start, 0)
@@ -287,7 +251,7 @@ def conv1d_transpose(
         lowering=lowering,
     )
     rest = None if flush else pad_axes(signal, time, [(kept - size, 0)])
-    return _settled(state, jax.lax.slice_in_dim(y, 0, count, axis=time), rest, length, time)
+    return settled(state, jax.lax.slice_in_dim(y, 0, count, axis=time), rest, length, time)
 
 
 def _parse(
@@ -320,30 +284,3 @@ def _check_first(length: int, least: int) -> None:
         raise BadValueError(
             "chunk", f"length {length}", f"hold at least {least} cells, being first"
         )
-
-
-def _joined(state: Any, chunk: Array, time: int, lengths: range) -> jax.Array:
-    """The chunk behind any state."""
-    if state is None:
-        return jnp.asarray(chunk)
-    if isinstance(state, State):
-        chunk, state = _silenced(state, 0, jnp.asarray(chunk), time), state.recent
-    shape = array("state", state).shape
-    if not any(shape == (*chunk.shape[:time], n, *chunk.shape[time + 1 :]) for n in lengths):
-        expected = "be None, or what the last call with these arguments returned"
-        raise BadValueError("state", f"shape {shape} for a chunk of shape {chunk.shape}", expected)
-    return jnp.concatenate([state, chunk], time)
-
-
-def _settled(state: Any, y: jax.Array, rest: Any, length: int, time: int) -> tuple[jax.Array, Any]:
-    """A step's results, with the next state of the same kind as this one."""
-    if not isinstance(state, State):
-        return y, rest
-    waits = jnp.maximum(state.waits - jnp.array([length, y.shape[time]], jnp.int32), 0)
-    return _silenced(state, 1, y, time), None if rest is None else State(rest, waits, state.delay)
-
-
-def _silenced(state: State, which: int, x: jax.Array, time: int) -> jax.Array:
-    """With zeros before the signal's start, where a bias or an activation may have left others."""
-    started = jax.lax.broadcasted_iota(jnp.int32, x.shape, time) >= state.waits[which]
-    return jnp.where(started, x, jnp.zeros_like(x))

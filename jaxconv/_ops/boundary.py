@@ -58,7 +58,7 @@ class _Side(NamedTuple):
     @property
     def thin(self) -> bool:
         """Whether a loop over the array can pick each copy with a mask, and stay vectorised."""
-        most = tuning.MASKED_COPIES if target.current().cpu else tuning.GATHERED_RUN
+        most = tuning.MASKED_COPIES if target.current().cpu else tuning.ACCELERATOR_COPIES
         return is_static(self.size, *self.edge[1:]) and sum(self.edge[1:]) <= most
 
     def inside(self, x: jax.Array) -> jax.Array:
@@ -72,9 +72,8 @@ class _Side(NamedTuple):
 def extend(op: Op, x: jax.Array) -> jax.Array:
     """An input, with what the op's edges copy."""
     for side in reversed(_sides(op)):
-        if (
-            side.dim == x.ndim - 1 and side.thin and target.current().cpu
-        ):  # It gathers cells slowly.
+        # Along the last axis, a CPU would gather one cell at a time.
+        if side.dim == x.ndim - 1 and side.thin and target.current().cpu:
             whole = pad_axes(x, side.dim, [side.edge[1:]])
             for place, source in zip(side.places(), side.sources(side.places())):
                 whole = jnp.where(side.at(whole, place), x[..., source : source + 1], whole)

@@ -35,6 +35,7 @@ UNROLLED_PRODUCTS = 25  # Each unrolled matrix product costs about 15 ms of comp
 UNROLLED_GROUPS = 64  # ResNeXt has at most this many. Each is a call of its own.
 MASKED_TAPS = 9  # Up to here, masking each tap's edge beats a padded copy. Then nothing vectorises.
 MASKED_COPIES = 2  # The same, for the cells that a padding mode copies along one axis.
+ACCELERATOR_COPIES = 16  # There, masks save a scatter and its widened copy of the array.
 FUSED_PHASES = 8  # XLA fuses a stack of at most this many arrays.
 FUSED_OVERLAPS = 27  # Windows over one cell that one loop can add. More go an axis at a time.
 GATHERED_RUN = 16  # The taps per pass of a long irregular window.

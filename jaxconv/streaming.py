@@ -60,10 +60,10 @@ def initial_state(step: Callable[..., Any], chunk: Any, delay: int = 0) -> State
         chunk = jnp.zeros(chunk.shape, chunk.dtype)
     step = functools.partial(apply, step) if isinstance(step, Layer) else step
     result = callable(step) and step(chunk, Start(*parse.sizes("delay", delay, 1, minimum=0)))
-    if not (isinstance(result, tuple) and isinstance(result[-1], State)):
+    if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], State)):
         expected = "be a layer, or return what a streaming function does"
         raise BadTypeError("step", type(step).__name__, expected)
-    return result[-1]
+    return result[1]
 
 
 @public

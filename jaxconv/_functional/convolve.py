@@ -79,7 +79,7 @@ def _dtypes(preferred: DType, *operands: jax.Array) -> tuple[np.dtype, np.dtype]
     def kind(dtype: np.dtype) -> int:
         return next(i for i, each in enumerate(_KINDS) if jnp.issubdtype(dtype, each))
 
-    narrower = any(dtype.itemsize > result.itemsize for dtype in factors)
+    narrower = max(map(jax.dtypes.itemsize_bits, factors)) > jax.dtypes.itemsize_bits(result)
     if narrower or any(kind(x.dtype) > kind(result) for x in operands):
         expected = "hold the operands' dtypes, " + ", ".join(str(x.dtype) for x in operands)
         raise BadValueError("preferred_element_type", result, expected)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
-import numpy as np
+import jax.core
 
 from jaxconv import _arguments as parse
 from jaxconv._arguments import Array, Size
@@ -158,8 +158,7 @@ def resize(
     causes = {"size" if how.scales is None else "scale_factor": outs}
     if how.scales:
         steps = steps if how.recompute else [1 / scale for scale in outs]
-        single = not (as_torch or how.recompute)
-        outs = tuple(_scaled(n, scale, single) for n, scale in zip(dims.lengths, outs))
+        outs = tuple(map(_scaled, dims.lengths, outs))
         check_lengths(outs, causes)
     dims.check_result(dims.channels, outs, causes)
     if how.filter == "area":
@@ -179,15 +178,14 @@ def resize(
     return dims.leave(apply(op, "resample", dims.enter(x).astype(dtype)))
 
 
-def _scaled(n: int, scale: float, single: bool) -> int:
-    """An output length. Paddle takes the product in float32."""
+def _scaled(n: int, scale: float) -> int:
     if not is_static(n):
         numerator, denominator = scale.as_integer_ratio()
         if denominator > 2**10:
             expected = "be a whole number of halves, quarters or such, for a symbolic size"
             raise BadValueError("scale_factor", scale, expected)
         return n * numerator // denominator
-    out = math.floor(np.float32(n) * np.float32(scale) if single and n < 2**24 else n * scale)
+    out = math.floor(n * scale)
     if out < 1:
         raise BadValueError("scale_factor", f"{scale}, for length {n}", "leave some output")
     return out
@@ -195,15 +193,20 @@ def _scaled(n: int, scale: float, single: bool) -> int:
 
 def _as_the_peer(axis: Rescaling, axes: Sequence[Rescaling], as_torch: bool) -> Rescaling:
     """The cases that a peer takes out of its general formula."""
-    unchanged = Rescaling(axis.size, axis.size, "nearest", "start")
+    by_sizes = still = 0
     if not as_torch:
-        if all(each.out == each.size for each in axes):
-            return unchanged
-        first_cell = len(axes) == 2 and axis.out == 1 and not axis.antialias
-        return axis._replace(step=0.0) if first_cell else axis
-    if axis.out == axis.size and (axis.filter == "linear" or axis.antialias):
-        return unchanged
-    small = len(axes) == 2 and is_static(*(outs := [a.out for a in axes])) and sum(outs) <= 128
-    if small and (axis.filter, axis.anchor) == ("nearest", "start"):
-        return axis._replace(step=None) if axis.out in (axis.size, 2 * axis.size) else axis
-    return axis
+        by_sizes = math.prod(_equal(each.out, each.size) for each in axes)
+        still = _equal(axis.out, 1) if len(axes) == 2 and not axis.antialias else 0
+    elif axis.filter == "linear" or axis.antialias:
+        by_sizes = _equal(axis.out, axis.size)
+    elif len(axes) == 2 and (axis.filter, axis.anchor) == ("nearest", "start"):
+        small = _equal(jax.core.max_dim(sum(each.out for each in axes), 128), 128)
+        by_sizes = small * (_equal(axis.out, axis.size) + _equal(axis.out, 2 * axis.size))
+    if by_sizes == 1 and axis.out == axis.size:
+        return Rescaling(axis.size, axis.size, "nearest", "start")
+    return axis._replace(by_sizes=by_sizes, still=still)
+
+
+def _equal(a: Any, b: Any) -> Any:
+    """1 or 0, for symbolic sizes too."""
+    return 1 - jax.core.min_dim(jax.core.max_dim(a - b, b - a), 1)

@@ -1,7 +1,7 @@
 """Padding as an op of its own. compat calls the N-d function with `as_torch`."""
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import jax
 import jax.core
@@ -13,7 +13,7 @@ from jaxconv._arguments import Array, Size
 from jaxconv._engine.dispatch import compiled
 from jaxconv._errors import BadValueError
 from jaxconv._functional.compact import apply_compactly
-from jaxconv._functional.operands import array
+from jaxconv._functional.operands import array, check_operand
 from jaxconv._geometry import Axis, Edge, is_static
 from jaxconv._keywords import public
 from jaxconv._limits import check_cells, check_lengths
@@ -49,19 +49,19 @@ def pad(
 
 def as_fill(x: Any, value: Any) -> Array:
     """The value as an array, so that a new one does not mean a new compilation."""
-    if isinstance(value, jax.Array):
-        return value
-    parse.check_array("x", x)
-    number = np.asarray(value)
+    if isinstance(value, jax.core.Tracer):
+        return cast(Array, value)
+    check_operand("x", x)
+    dtype, number = jax.typeof(x).dtype, np.asarray(value)
     if number.size != 1 or not (number.dtype == bool or jnp.issubdtype(number.dtype, jnp.number)):
         raise BadValueError("value", repr(value), "be a number")
-    fits = not np.iscomplexobj(number) or jnp.issubdtype(x.dtype, jnp.complexfloating)
-    if fits and jnp.issubdtype(x.dtype, jnp.integer):
-        fits = jnp.iinfo(x.dtype).min <= number.item() <= jnp.iinfo(x.dtype).max
+    fits = not np.iscomplexobj(number) or jnp.issubdtype(dtype, jnp.complexfloating)
+    if fits and jnp.issubdtype(dtype, jnp.integer):
+        fits = jnp.iinfo(dtype).min <= number.item() <= jnp.iinfo(dtype).max
     if not fits:
-        raise BadValueError("value", repr(value), f"fit the input's dtype, {x.dtype}")
+        raise BadValueError("value", repr(value), f"fit the input's dtype, {dtype}")
     with np.errstate(over="ignore"):
-        return number.astype(x.dtype) if isinstance(x.dtype, np.dtype) else number
+        return number.astype(dtype)
 
 
 @compiled
@@ -82,6 +82,8 @@ def padded(
     pairs = _pairs(x, pad, mode, data_format, from_left, as_torch)
     shape = [n + before + after for n, (before, after) in zip(x.shape, pairs)]
     kept = [n + _cropped(before) + _cropped(after) for n, (before, after) in zip(x.shape, pairs)]
+    if mode not in ("constant", "circular"):  # These copy before they crop.
+        kept = list(map(jax.core.min_dim, x.shape, shape))
     least = [int(mode != "constant" and pair != (0, 0)) for pair in pairs]
     if any(is_static(n) and n < need for n, need in zip(kept, least)):
         expected = f"leave cells to copy in shape {x.shape}" if any(least) else "crop no further"

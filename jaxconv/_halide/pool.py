@@ -35,6 +35,12 @@ def _reads(op: Pool) -> int:
     return op.cells("output") * op.taps
 
 
+def _reads_of_copies(edge: Edge) -> int:
+    """About the most windows that read one cell through its copies."""
+    width = max(edge[1:])
+    return width * (width + 1) // 2 if edge.mode == "replicate" else width
+
+
 def _passes(op: Pool) -> list[Pool]:
     """Regular windows, an axis at a time."""
     return [
@@ -56,15 +62,15 @@ def _costs(op: Pool, role: str) -> dict[Callable[..., jax.Array], float]:
     found, results, backward = {}, op.cells(op.roles[role].gives), _gathers_windows(role)
     fixed = (op.cells("input") + op.cells("output")) * tuning.STREAMED + tuning.CALL
     lengths, taps = (op.sizes, op.overlaps) if backward else (op.outs, op.kernel)
+    if backward and op.edges:
+        taps = [n + _reads_of_copies(edge) for n, edge in zip(taps, op.edges)]
     listed = 2 * (math.prod([*lengths[:-1], *taps[:-1]]) + lengths[-1] * taps[-1])
     accurate = "max" in role or math.prod(taps) <= tuning.LONGEST_SUM
     if op.shared and (op.few_overlaps or not backward) and accurate and affordable(op, listed):
         per_tap = tuning.COMPARED if "max" in role else tuning.POOLED
         per_tap += tuning.POOLED_STEP / _width(op)
-        reads = _reads(op)
-        if backward and op.edges:  # Each cell steps through as many taps as the busiest one has.
-            widths = [_wrapped_taps(op, role, i)[0].shape[1] for i in range(len(op.axes))]
-            reads = max(reads, results * math.prod(widths) // 2)
+        # Each cell steps through as many taps as the busiest one has.
+        reads = max(_reads(op), results * math.prod(taps) // 2 if backward and op.edges else 0)
         found[_boxes] = (reads + results) * per_tap + listed * xla.SCALAR + fixed
     one_table = op.shared or not op.channel_last  # For all the channels of a plane.
     if role == "max_pool_grad" and one_table and not op.edges and op.taps <= op.cells("input"):

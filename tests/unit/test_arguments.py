@@ -60,7 +60,7 @@ def bad_arguments(function):
         "output_padding": [-1, 1],
         "data_format": ["CHW", 0] + [None] * (name not in ("interpolate", "pad")),
         "padding_mode": ["mirror", None, ["reflect"] * 4, ["zeros", 0]],
-        "preferred_element_type": ["int32", "float16", "text", bool, 3],
+        "preferred_element_type": ["int32", "float16", "float4_e2m1fn", "text", bool, 3],
         "mode": ["quadratic", None],
         "pad": [1, (1,), (1.0, 1), [1] * 10, [(1, 1)], (-5, -4), (2**31, 0)],
         "value": ["0", [1, 2], 1j],

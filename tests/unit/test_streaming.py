@@ -132,7 +132,7 @@ def test_what_cannot_be_streamed_raises():
     with pytest.raises(ValueError, match="layer must pad with zeros"):
         streaming.initial_state(J.nn.Conv1D(1, 1, 3, padding_mode="reflect", key=key), x)
     with pytest.raises(TypeError, match="step must be a layer"):
-        streaming.initial_state(lambda chunk, state: chunk, x)
+        streaming.initial_state(lambda chunk, state: (), x)
     with pytest.raises(ValueError, match="delay must be at least 0"):
         streaming.initial_state(J.nn.Conv1D(1, 1, 3, key=key), x, -1)
     with pytest.raises(TypeError, match="state must come from initial_state"):

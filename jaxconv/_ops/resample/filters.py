@@ -25,6 +25,13 @@ class Rescaling(NamedTuple):
     anchor: str
     step: float | None = None  # The cells from one output to the next, if the sizes do not say.
     antialias: bool = False  # Whether the filter widens with the step.
+    # Each is 0 or 1, or symbolic: whether the sizes give the step anyway, and whether it is 0.
+    by_sizes: Any = 0
+    still: Any = 0
+
+    @property
+    def static(self) -> bool:
+        return is_static(self.size, self.out, self.by_sizes, self.still)
 
     @property
     def repeats(self) -> bool:
@@ -32,7 +39,7 @@ class Rescaling(NamedTuple):
         times = self.out // self.size
         if self.filter != "nearest" or not is_static(times) or times * self.size != self.out:
             return False
-        if not is_static(self.size):  # The rounding of another step could move an edge.
+        if not self.static:  # The rounding of another step could move an edge.
             return times.bit_count() == 1 and self.step in (None, 1 / times)
         return np.array_equal(table_of(self, False).cells[:, 0], np.arange(self.out) // times)
 
@@ -46,15 +53,15 @@ class Table(NamedTuple):
 
 def table_of(axis: Rescaling, double: bool) -> Table:
     """In NumPy, unless a size is symbolic."""
-    return _static_table(axis, double) if is_static(*axis[:2]) else _table(jnp, axis, double)
+    return _static_table(axis, double) if axis.static else _table(jnp, axis, double)
 
 
-@functools.lru_cache(maxsize=64)
+@functools.lru_cache(maxsize=16)
 def _static_table(axis: Rescaling, double: bool) -> Table:
     return _table(np, axis, double or max(axis.size, axis.out) > _SINGLE_LENGTH)
 
 
-@functools.lru_cache(maxsize=64)
+@functools.lru_cache(maxsize=16)
 def transposed_table_of(axis: Rescaling, double: bool) -> Table:
     cells, weights = table_of(axis, double)
     outputs, taps = readers(np.where(weights == 0, -1, cells), axis.size)
@@ -67,7 +74,9 @@ def _table(xp: Any, axis: Rescaling, double: bool) -> Table:
     if axis.anchor == "corners":
         step = real(axis.size - 1) / xp.maximum(real(axis.out - 1), 1) * (real(axis.out) > 1)
     else:
-        step = real(axis.size) / real(axis.out) if axis.step is None else real(axis.step)
+        step = real(axis.size) / real(axis.out)
+        step = step if axis.step is None else xp.where(real(axis.by_sizes), step, real(axis.step))
+    step = step * (1 - real(axis.still))
     middle = 0.5 * (axis.anchor == "middle" or axis.antialias)
     at = ((real(xp.arange(axis.out)) + middle) * step)[:, None]
 

@@ -80,6 +80,12 @@ def test_fold_of_integers(lowering):
     np.testing.assert_array_equal(got, np.full((1, 2, 3), 2**26 + 4, np.int32), strict=True)
 
 
+def test_a_narrower_result_raises():
+    x = np.ones((1, 1, 3), np.int8)
+    with pytest.raises(ValueError, match="preferred_element_type must hold"):
+        J.conv1d(x, x, preferred_element_type=jnp.int4)
+
+
 def test_gradients_keep_the_operands_dtype():
     x = jnp.ones((1, 1, 3), jnp.bfloat16)
     gradient = jax.grad(lambda x: J.conv1d(x, x, preferred_element_type=np.float32).sum())(x)

@@ -92,6 +92,26 @@ def test_half_precision_gradients_add_up_in_float32(mode):
     assert total(jnp.ones((1, 1, 1, 1), jnp.bfloat16)) == 4096
 
 
+def test_lengths_round_down_in_float64():
+    x = jax.ShapeDtypeStruct((1, 1, 90, 100), np.float32)
+    for function in (J.interpolate, F.interpolate):
+        resize = functools.partial(function, scale_factor=(0.7, 2.3))
+        assert jax.eval_shape(resize, x).shape == (1, 1, 62, 229)
+
+
+@pytest.mark.parametrize("function", [J.interpolate, F.interpolate])
+@pytest.mark.parametrize(
+    ("mode", "scale"),
+    [("bilinear", 0.5), ("bicubic", 1.25), ("bilinear", 1.25), ("nearest", 2.125)],
+)
+def test_symbolic_sizes_keep_the_peers_special_cases(function, mode, scale):
+    resize = jax.jit(functools.partial(function, scale_factor=scale, mode=mode))
+    spec = jax.ShapeDtypeStruct(jax.export.symbolic_shape("1, 1, h + 1, w + 1"), np.float32)
+    exported = jax.export.export(resize)(spec)
+    for x in (random(1, 1, 2, 3), random(1, 1, 3, 9)):
+        assert_close(exported.call(x), resize(x))
+
+
 def test_what_gives_the_rank():
     x = random(3, 4, 5)
     assert J.interpolate(x, scale_factor=2).shape == (3, 4, 10)
@@ -129,6 +149,7 @@ def test_which_axes_are_padded():
     assert J.pad(x, every).shape == (3, 3, 4, 8)
     assert J.pad(x, every, pad_from_left_axis=False).shape == F.pad(x, every).shape == (5, 3, 4, 6)
     assert F.pad(x[0, 0, 0], np.array([7, 0]), "symmetric").shape == (12,)
+    assert F.pad(np.arange(5)[None], (-5, 4), "reflect").tolist() == [[3, 2, 1, 0]]
 
 
 def test_the_padding_value_may_be_traced():
@@ -138,3 +159,6 @@ def test_the_padding_value_may_be_traced():
     assert total(jnp.bfloat16(0)) == 1024
     with pytest.raises(ValueError, match="value must fit the input's dtype, uint8"):
         F.pad(np.ones(2, np.uint8), (1, 1), value=-1)
+    for x, value in [(np.arange(2), 2**31), (jnp.ones(2, np.int8), jnp.array(300))]:
+        with pytest.raises(ValueError, match="value must fit"):
+            J.pad(x, (1, 1), value=value)

@@ -8,14 +8,14 @@ from hypothesis import HealthCheck, settings
 import jaxconv
 from jaxconv._halide import INSTALLED
 from jaxconv._ops.conv import pieces as conv_pieces
-from tests.catalog import FORCED_ENTRIES, VARIANTS
-
-collect_ignore = ["docs/training.md"]  # It needs Flax; .ci/run names it.
-collect_ignore += [] if INSTALLED else ["jaxconv/_halide", "tests/unit/lowerings/test_halide.py"]
 
 jax.config.update("jax_num_cpu_devices", 2)  # For the tests on meshes.
 
 ON_CPU = jax.default_backend() == "cpu"
+
+collect_ignore = ["docs/training.md"]  # It needs Flax; .ci/run names it.
+if not (INSTALLED and ON_CPU):
+    collect_ignore += ["jaxconv/_halide", "tests/unit/lowerings/test_halide.py"]
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
 jax.config.update("jax_numpy_dtype_promotion", "strict")
@@ -50,6 +50,8 @@ def pytest_collection_modifyitems(config, items):
 
 def _is_crossed(item):
     """Whether it crosses a transform or a mesh with a forced lowering or a variant."""
+    from tests.catalog import FORCED_ENTRIES, VARIANTS  # Only now may it start the backend.
+
     name = getattr(item, "callspec", None) and item.callspec.params.get("name")
     return isinstance(name, str) and (name in FORCED_ENTRIES or name in VARIANTS)
 

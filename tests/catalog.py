@@ -34,7 +34,7 @@ class Entry(NamedTuple):
 
 
 def installed(lowering):
-    return INSTALLED or lowering != "halide"
+    return lowering != "halide" or (INSTALLED and jax.default_backend() == "cpu")
 
 
 def _unpool(x, lowering=None):

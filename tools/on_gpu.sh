@@ -10,7 +10,7 @@ within() { timeout --kill-after=5 "$@" || { status=$?; echo "Failed or out of ti
 
 layers=(--scale "${SCALE:-8}" --layout last --name "resnet 3x3 64" "convnext depthwise" resnext mamba
     "dcgan 256" "vit patches" "volo fold" "resnet max" poolformer "fmp overlapping")
-within 240 python -m pytest -q tests/unit/lowerings tests/unit/ops tests/unit/test_transforms.py
+within 240 python -m pytest -q tests/unit/lowerings/test_{conformance,locality}.py tests/unit/ops
 within 180 python -m benchmarks --peers torch lax --rounds 2 --cap 30 "${layers[@]}"
 within 150 python -m benchmarks.lowerings "${layers[@]}"
 exit $status

@@ -95,9 +95,8 @@ def padded(
     if mode == "constant":
         wide = accumulator(x.dtype)  # For the value's gradient, which is a sum.
         fill = jnp.asarray(value).reshape(()).astype(wide)
-        inside = _with_zeros(
-            jnp.ones_like(x, bool), pairs
-        )  # `lax.pad` fails on the value's gradient.
+        # By a mask, since `lax.pad` fails on the gradient of its value alone.
+        inside = _with_zeros(jnp.ones_like(x, bool), pairs)
         return jnp.where(inside, _with_zeros(x.astype(wide), pairs), fill).astype(x.dtype)
     copies = [(a - c, b - d) for (a, b), (c, d) in zip(pairs, crops)]
     if mode == "circular":  # As in the peers, only what is left wraps round.

@@ -41,7 +41,8 @@ def test_the_plugin_follows_jax_and_a_lost_gpu_stops_the_notebook(python, tmp_pa
     listed = subprocess.check_output([*pip, "list", "--format=freeze"], text=True).splitlines()
     kept = [line for line in listed if line.split("==")[0] not in JAX]
     (tmp_path / "kept.txt").write_text("\n".join(kept))
-    env = {k: v for k, v in os.environ.items() if k not in ("JAX_PLATFORMS", "PYTHONPATH")}
+    ours = "JAX_PLATFORMS", "PYTHONPATH", "VIRTUAL_ENV"  # IPython would import from the last.
+    env = {name: value for name, value in os.environ.items() if name not in ours}
     env |= {"PIP_CONSTRAINT": str(tmp_path / "kept.txt"), "PIP_NO_COMPILE": "0"}
 
     def run_cell():

@@ -67,6 +67,7 @@ def test_symbolic_spatial_sizes(name):
     assert_all_close(exported.call(x, *rest), step(x, *rest))
 
 
+@pytest.mark.thorough
 def test_serialized_module_runs_without_jaxconv(tmp_path):
     def network(x):
         y = J.conv2d(x, random(2, 1, 3, 3), padding=1, groups=2)

@@ -94,6 +94,12 @@ def test_leaves_that_equinox_saved_from_0_1_0_load():
     np.testing.assert_allclose(model(X), y, atol=1e-6)
 
 
+@pytest.mark.parametrize("name", ["Unfold", "Fold"])
+def test_classes_are_where_0_1_0_pickled_them(name):
+    stored = f"cjaxconv.compat._layers.conv\n{name}\n.".encode()
+    assert pickle.loads(stored) is getattr(compat.nn, name)
+
+
 def test_a_pickle_from_0_1_0_keeps_its_arguments():
     stored = (
         b"ccopy_reg\n_reconstructor\n(cjaxconv._layers.sized_pool\nAdaptiveAvgPool1D\n"

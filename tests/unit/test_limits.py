@@ -9,6 +9,7 @@ import pytest
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux enforces ulimit -v.")
+@pytest.mark.thorough
 def test_huge_sizes_in_little_memory():
     # Each thread's heap reserves address space, which must not make the limit depend on the cores.
     settings = {"JAX_PLATFORMS": "cpu", "MALLOC_ARENA_MAX": "2"}

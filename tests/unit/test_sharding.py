@@ -99,6 +99,7 @@ def test_large_layers_gather_nothing(weight):
     assert step.memory_analysis().temp_size_in_bytes < 4 * operands[0].nbytes
 
 
+@pytest.mark.thorough
 def test_two_processes_equal_one(tmp_path):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

@@ -77,6 +77,7 @@ def scanned(step, state, x, length):
 
 
 @generated(0.5)
+@pytest.mark.thorough
 def test_chains_of_layers_from_an_initial_state(rng):
     layers, length = [], 1
     for key in jax.random.split(jax.random.key(0), 3):

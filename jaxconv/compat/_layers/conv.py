@@ -10,6 +10,7 @@ from jaxconv._arguments import Array, Padding, PaddingMode, Size
 from jaxconv._functional.convolve import Activation, DType, Precision
 from jaxconv._keywords import public
 from jaxconv._layers.weighted import WeightedLayer, uniform
+from jaxconv.compat._layers.patches import Fold, Unfold  # noqa: F401  0.1.0 pickled them as here.
 from jaxconv.compat._layers.sizes import per_axis
 from jaxconv.compat._spelling import without_valid
 

@@ -105,6 +105,7 @@ def disguised(request):
     ("shape", "regular"), [(None, True), ("slices", True), ("reshape", True), ("gather", False)]
 )
 @generated(0.5)
+@pytest.mark.thorough
 def test_pools(disguised, shape, regular, rng):
     function, sizes, windows = draw_pool(rng, "max", regular, shape)
     # The CPU's `select_and_scatter` keeps to the specified order along one axis only.

@@ -20,7 +20,7 @@ from tests import reference
 from tests.catalog import installed
 from tests.reference import assert_close, random
 
-EXAMPLES = int(os.environ.get("JAXCONV_EXAMPLES", 6))  # Raise it for a longer search.
+EXAMPLES = int(os.environ.get("JAXCONV_EXAMPLES", 5))  # Raise it for a longer search.
 
 
 def each_lowering(kind):

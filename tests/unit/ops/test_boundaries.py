@@ -23,7 +23,8 @@ from tests.unit.lowerings.test_conformance import (
 )
 
 IN_NUMPY = {"reflect": "reflect", "symmetric": "symmetric", "replicate": "edge", "circular": "wrap"}
-LOWERINGS = [None, "lax", *filter(installed, ["halide"])]
+LAX = pytest.param("lax", marks=pytest.mark.thorough)
+LOWERINGS = [None, LAX, *filter(installed, ["halide"])]
 
 
 class Extension:
@@ -134,7 +135,7 @@ def test_pools(lowering, rng):
         assert_close(got[1], extend.back(reference.avg_pool_grad(extend(x), windows, y)))
 
 
-@pytest.mark.parametrize("lowering", [None, "lax"])
+@pytest.mark.parametrize("lowering", [None, LAX])
 @generated()
 def test_unfold_and_fold_at_each_rank(lowering, rng):
     rank = int(rng.integers(1, 4))

@@ -27,6 +27,7 @@ def test_a_sum_that_float32_cannot_hold():
 
 @pytest.mark.parametrize("lowering", [None, "lax", "matmul", "shift", "nhwc", "groups"])
 @generated(0.34)
+@pytest.mark.thorough
 def test_every_lowering_is_exact(lowering, rng):
     x, weight, window, groups, _, last = draw_conv(rng, lowering)
     x, weight = np.int16(x * 3000), np.int16(weight * 3000)

@@ -104,6 +104,7 @@ def test_lengths_round_down_in_float64():
     ("mode", "scale"),
     [("bilinear", 0.5), ("bicubic", 1.25), ("bilinear", 1.25), ("nearest", 2.125)],
 )
+@pytest.mark.thorough
 def test_symbolic_sizes_keep_the_peers_special_cases(function, mode, scale):
     resize = jax.jit(functools.partial(function, scale_factor=scale, mode=mode))
     spec = jax.ShapeDtypeStruct(jax.export.symbolic_shape("1, 1, h + 1, w + 1"), np.float32)

@@ -42,7 +42,7 @@ def _strides(op: Conv, slot: str, shape: Sequence[int]) -> dict[str | int, int]:
     """An array's steps for a sample, a group, a channel, a filter and each spatial axis."""
     steps = [math.prod(shape[i + 1 :]) for i in range(len(shape))]
     if slot == "weight":
-        names = op.weight_order.replace("K", "K" * len(op.axes))
+        names = op.weight_axes
         first, filters, channels = map(names.index, "KFC")
         found = {"G": steps[filters] * op.group_filters, "F": steps[filters], "C": steps[channels]}
         return found | dict(enumerate(steps[first : first + len(op.axes)]))

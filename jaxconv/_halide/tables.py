@@ -10,6 +10,7 @@ from jaxconv._geometry import ceil_div
 from jaxconv._halide.contraction import Steps, Tables
 from jaxconv._halide.loops import Kind, outer_sum
 from jaxconv._halide.tiling import Tiling
+from jaxconv._ops.windows import ranks
 
 
 def tabulate(tiling: Tiling) -> tuple[Tables, Steps]:
@@ -86,7 +87,7 @@ def _runs(tiling: Tiling, kinds: Sequence[Kind]) -> np.ndarray:
         table = np.array(own, int).reshape(-1, 3)
         if sweep is not last:  # Each term is listed, and the last sweep gives the lengths.
             which = np.repeat(np.arange(len(table)), table[:, 2])
-            table = (table[which] + np.outer(_ranks(which), [sweep.a_term, 1, 0])) * [1, later, 0]
+            table = (table[which] + np.outer(ranks(which), [sweep.a_term, 1, 0])) * [1, later, 0]
         tables.append(table)
     runs = outer_sum(tables)
     follows = (np.diff(runs[:, :2], axis=0) == runs[:-1, 2:] * [last.a_term, 1]).all(1)
@@ -113,11 +114,11 @@ def _by_chunk(runs: Sequence[np.ndarray], a_term: int, size: int, chunks: int) -
     cuts = (first + length - 1) // size - first // size + 1
     source = np.repeat(np.arange(len(cuts)), cuts)
     a, first, stop, kind = a[source], first[source], (first + length)[source], kind[source]
-    chunk = first // size + _ranks(source)
+    chunk = first // size + ranks(source)
     start, stop = np.maximum(first, chunk * size), np.minimum(stop, (chunk + 1) * size)
     order = np.argsort(kind * chunks + chunk, kind="stable")  # Wrapped runs come out of turn.
     place = np.empty_like(order)
-    place[order] = _ranks((kind * chunks + chunk)[order])
+    place[order] = ranks((kind * chunks + chunk)[order])
     table = np.zeros((len(runs), chunks, place.max(initial=0) + 1, 3), np.int32)
     table[kind, chunk, place] = np.stack(
         [a + (start - first) * a_term, start % size, stop - start], -1
@@ -131,8 +132,3 @@ def _in_blocks(runs: np.ndarray, sliding: np.ndarray, a_term: int, block: int) -
     tables = runs + blocks * block * [a_term, 1, -1], np.concatenate([runs[..., :2], blocks], -1)
     # Empty runs go last, where no loop reaches them.
     return [np.take_along_axis(t, np.argsort(t[..., 2:] == 0, -2, "stable"), -2) for t in tables]
-
-
-def _ranks(keys: np.ndarray) -> np.ndarray:
-    """Each entry's place among those with its key, for sorted keys."""
-    return np.arange(len(keys)) - np.searchsorted(keys, keys)

@@ -207,7 +207,7 @@ def _data(op: Conv) -> Spec:
 
 
 def _weight(op: Conv) -> Spec:
-    names = op.weight_order.replace("K", "K" * len(op.axes))
+    names = op.weight_axes
     return tuple(sorted(range(len(names)), key=lambda axis: "FCK".index(names[axis])))
 
 

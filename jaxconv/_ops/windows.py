@@ -44,6 +44,11 @@ def pairwise(combine: Callable[[Any, Any], Any], terms: Sequence[Any]) -> Any:
     )
 
 
+def ranks(keys: np.ndarray) -> np.ndarray:
+    """Each entry's place among those with its key, for sorted keys."""
+    return np.arange(len(keys)) - np.searchsorted(keys, keys)
+
+
 def readers(cells: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """Turn a [window, tap] table of cells, or -1, into two of [cell, reader]: windows and taps.
 
@@ -52,9 +57,9 @@ def readers(cells: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     windows, taps = np.nonzero(cells >= 0)
     order = np.argsort(cells[windows, taps], kind="stable")
     read = cells[windows, taps][order]
-    ranks = np.arange(len(read)) - np.searchsorted(read, read)
-    tables = np.full((2, size, ranks.max(initial=0) + 1), [[[0]], [[-1]]], np.int32)
-    tables[:, read, ranks] = windows[order], taps[order]
+    places = ranks(read)
+    tables = np.full((2, size, places.max(initial=0) + 1), [[[0]], [[-1]]], np.int32)
+    tables[:, read, places] = windows[order], taps[order]
     return tables[0], tables[1]
 
 

@@ -44,6 +44,11 @@ class Conv(Op):
         return self.filters // self.groups
 
     @property
+    def weight_axes(self) -> str:
+        """`weight_order`, with a letter for each axis of the weight."""
+        return self.weight_order.replace("K", "K" * len(self.axes))
+
+    @property
     def products(self) -> int:
         """The multiply-adds of any one role."""
         return self.cells("output") * self.group_channels * self.taps
@@ -150,7 +155,7 @@ class Conv(Op):
         """The axis of `slot` that takes the mapped axis, and its extents outside and inside it."""
         if slot == "weight":
             name = "C" if shared == "channels" else "F"
-            axis = self.weight_order.replace("K", "K" * len(self.axes)).index(name)
+            axis = self.weight_axes.index(name)
         else:
             axis = 0 if shared == "batch" else self.channel_axis
         within_group = shared == "filters" or (shared == "channels" and slot == "input")

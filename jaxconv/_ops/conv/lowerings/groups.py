@@ -14,7 +14,7 @@ from jaxconv._ops.lowering import Lowering, always
 def _by_group(role: str) -> Callable[..., jax.Array]:
     def run(op: Conv, *operands: jax.Array) -> jax.Array:
         one = op.replace(groups=1, channels=op.group_channels, filters=op.group_filters)
-        filter_axis = op.weight_order.replace("K", "K" * len(op.axes)).index("F")
+        filter_axis = op.weight_axes.index("F")
         axes = {"input": op.channel_axis, "output": op.channel_axis, "weight": filter_axis}
         takes, gives, *_ = op.roles[role]
         parts = [jnp.split(x, op.groups, axes[slot]) for x, slot in zip(operands, takes)]

@@ -16,7 +16,7 @@ def conv(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
     if not all(is_static(n) and n < a.span for a in op.axes for n in (a.before, a.after)):
         x, padding = pad_axes(x, op.spatial[0], padding), "VALID"
     data = (0, op.channel_axis, *op.spatial)
-    names = op.weight_order.replace("K", "K" * len(op.axes))
+    names = op.weight_axes
     kernel = sorted(range(x.ndim), key=lambda axis: "FCK".index(names[axis]))
     return jax.lax.conv_general_dilated(
         x,

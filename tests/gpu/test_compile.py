@@ -16,6 +16,7 @@ from jax.experimental import topologies
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
+import jaxconv as J
 from benchmarks import cases
 from benchmarks.cases import Case
 from benchmarks.libraries import on_jax, plain_lax
@@ -107,6 +108,18 @@ def test_integer_convolutions_compile(name):
     exact = functools.partial(on_jax.layer(case), preferred_element_type="int32")
     module = compiled(exact, case, 4, train=False)
     assert module.out_info.dtype == np.int32 and "all-gather" not in module.as_text()
+
+
+@pytest.mark.parametrize(("dtype", "last", "count"), VARIANTS)
+def test_power_pools_and_unpools_compile(dtype, last, count):
+    case = Case("", "", "", [128, 64, 56, 56], dtype=dtype, channel_last=last)
+    options = {"kernel_size": 2, "data_format": "NHWC" if last else "NCHW"}
+
+    def both(x):
+        restored = J.max_unpool2d(*J.max_pool2d(x, return_mask=True, **options), **options)
+        return J.lp_pool2d(restored, 2, **options)
+
+    assert "all-gather" not in compiled(both, case, count, train=True).as_text()
 
 
 def test_frames_of_audio_compile():

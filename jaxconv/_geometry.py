@@ -6,6 +6,7 @@ Under `jax.export` a size, and whatever follows from it, may be a symbolic dimen
 from typing import Any, NamedTuple
 
 import jax.core
+import numpy as np
 
 
 def is_static(*sizes: Any) -> bool:
@@ -89,6 +90,11 @@ class Edge(NamedTuple):
         """The same windows, once the copies are part of the input."""
         size, before = self.before + axis.size + self.after, axis.before - self.before
         return axis._replace(size=size, before=before, after=axis.after - self.after)
+
+    def read(self, places: np.ndarray, size: int) -> np.ndarray:
+        """The cell at each of these places, or that it copies; -1 where there is none."""
+        inside = (places >= -self.before) & (places < size + self.after)
+        return np.where(inside, self.source(places, size), -1)
 
     def source(self, cells: Any, size: Any) -> Any:
         """The cell that each of an array of them copies. The input starts at 0."""

@@ -22,28 +22,28 @@ def _narrow_edges(op: Op) -> bool:
     return math.prod(max(*edge[1:], 1) for edge in op.edges) <= tuning.WRAPPED_CELLS
 
 
-def lowering(family: str, roles: Sequence[str]) -> Lowering[Any]:
-    """The record for one of this package's modules that has `suits`, `cost` and `run`."""
+def lowering(kernels: Sequence[str], roles: Sequence[str]) -> Lowering[Any]:
+    """The record for some of this package's folders, whose `plans` have `cost` and `run`."""
 
-    def module() -> ModuleType:
-        return importlib.import_module(f"{__name__}.{family}")
+    def cheapest(op: Op, role: str) -> tuple[float, ModuleType]:
+        modules = [importlib.import_module(f"{__name__}.{name}.plans") for name in kernels]
+        return min(((m.cost(widened(op), role), m) for m in modules), key=lambda pair: pair[0])
 
     def widened(op: Op) -> Op:
         return op.replace(dtype=accumulator(op.dtype))
 
     def suits(op: Op, role: str) -> bool:
-        op, (takes, gives, *_) = widened(op), op.roles[role]
+        takes, gives, *_ = op.roles[role]
         cells = [op.cells(slot) for slot in (*takes, gives)]
-        real = op.dtype in (np.float32, np.float64)
+        real = accumulator(op.dtype) in (np.float32, np.float64)
         if not (INSTALLED and real and max(cells) < MOST_CELLS and _narrow_edges(op)):
             return False
-        return 0 in cells or module().suits(op, role)
+        return 0 in cells or cheapest(op, role)[0] < math.inf
 
     def function(role: str) -> Callable[..., jax.Array]:
         def run(op: Op, *operands: jax.Array) -> jax.Array:
-            return module().run(
-                widened(op), role, *(x.astype(accumulator(x.dtype)) for x in operands)
-            )
+            wide = (x.astype(accumulator(x.dtype)) for x in operands)
+            return cheapest(op, role)[1].run(widened(op), role, *wide)
 
         run.__name__ = role
         return run
@@ -52,7 +52,7 @@ def lowering(family: str, roles: Sequence[str]) -> Lowering[Any]:
         name="halide",
         functions=list(map(function, roles)),
         suits=suits,
-        cost=lambda op, role: module().cost(widened(op), role),
+        cost=lambda op, role: cheapest(op, role)[0],
         portable=False,
         finishes=True,
         wraps=True,

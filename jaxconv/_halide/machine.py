@@ -10,6 +10,7 @@ import jax
 import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
 
+from jaxconv._geometry import ceil_div
 from jaxconv._halide import pages, tuning
 
 TARGET = hl.get_jit_target_from_environment()  # The host, unless HL_JIT_TARGET names another.
@@ -20,7 +21,12 @@ THREADS = int(os.environ.get("HL_NUM_THREADS") or os.cpu_count() or 1)  # As Hal
 
 def lanes(count: int, itemsize: int) -> int:
     """Of the widest vector that so many cells fill."""
-    return min(VECTOR_BYTES // itemsize, 1 << count.bit_length() - 1)
+    return min(VECTOR_BYTES // itemsize, power_of_two(count))
+
+
+def power_of_two(count: int) -> int:
+    """The greatest that is no more than `count`."""
+    return 1 << count.bit_length() - 1
 
 
 def dense(dtype: hl.Type, extents: Sequence[int | None], name: str) -> hl.ImageParam:
@@ -34,6 +40,39 @@ def dense(dtype: hl.Type, extents: Sequence[int | None], name: str) -> hl.ImageP
             image.dim(i).set_extent(extent)
         stride *= extent or 0
     return image
+
+
+def loops(*extents: Any) -> tuple[hl.RDom, list[Any]]:
+    """A domain, and its variables from the innermost out."""
+    domain = hl.RDom([(0, extent) for extent in extents])
+    return domain, [domain[i] for i in range(len(extents))]
+
+
+def upto(index: Any, last: Any) -> Any:
+    """An index from a table. Halide checks `last` against the array, once for the whole call."""
+    return hl.unsafe_promise_clamped(index, 0, last)
+
+
+def clipped(x: Any, low: Any, high: Any) -> Any:
+    """NaN stays NaN, which takes strict comparisons."""
+    return hl.select(hl.strict_float(x < low), low, hl.select(hl.strict_float(x > high), high, x))
+
+
+def share(jobs: int, tasks: float) -> int:
+    """The jobs for one task, where the work would repay so many tasks."""
+    return ceil_div(jobs, min(int(tasks) + 1, tuning.TASKS_PER_THREAD * THREADS))
+
+
+def imbalance(jobs: int, share: int, cycles: float) -> float:
+    """How much longer work takes because its last round of tasks leaves threads idle."""
+    threads = min(THREADS, int(cycles // tuning.TASK) + 1)
+    return ceil_div(ceil_div(jobs, share), threads) * threads * share / jobs
+
+
+def nanoseconds(products: float, itemsize: int, cycles: float) -> float:
+    """XLA's costs hold for any vector width, so that of the products must not depend on it."""
+    busy = products * itemsize / VECTOR_BYTES / 2
+    return products * tuning.PRODUCT + (cycles - busy) * tuning.CYCLE
 
 
 @functools.cache

@@ -19,7 +19,8 @@ ADVISED_BYTES = 256 * 2**10  # A smaller result faults for less than asking for 
 LINE_BYTES = 64
 FAR_BYTES = 1024  # Terms this far apart are past the reach of the prefetcher.
 WAY_BYTES = 4096  # Lines this far apart share a set of the first-level cache.
-CACHE_WAYS = 8  # The lines that one set of the first-level cache holds.
+SECOND_WAY_BYTES = 64 * 2**10  # The same, for the second.
+CACHE_WAYS = 8  # The lines that one set holds.
 LEAST_CHUNK = 128  # Terms, to repay adding a chunk's sums to the running ones.
 FEW_RESULTS = 16  # With no more for each channel, a depthwise sum waits on memory...
 STREAMED_CHUNK = 32  # ...and chunks this short keep both operands in the first-level cache.
@@ -54,9 +55,26 @@ CALL = 20_000  # Going from XLA through Python to a kernel.
 
 # Pools.
 POOLED_VECTORS = 8  # Of channels, which share the work of finding a window's cells.
+POOLED_STAGED = 4  # The same, in a buffer.
+POOLED_STAGING = 0.05  # Nanoseconds to move a cell through one.
 POOLED = 0.012  # Nanoseconds to add a tap of one channel...
 COMPARED = 0.03  # ...or to compare it...
 POOLED_STEP = 0.5  # ...and to find that tap, for all the channels that go together.
 STREAMED = 0.04  # Nanoseconds for a cell to come from memory, or to go there.
 SCATTERED = 0.9  # Nanoseconds to add one window's gradient at its winner.
 POOLED_TASK = 2**15  # Cells read. Fewer are not worth handing to another thread.
+
+# Depthwise convolutions. As for `TILES`, but registers also hold a block of taps.
+STENCILS = {16: [(2, 4), (1, 7), (1, 8)], 32: [(4, 4), (2, 4), (2, 7), (2, 8), (1, 8)]}
+STENCIL_BLOCK = 7  # Taps. Each length is a kernel to compile, and longer ones gain little.
+STENCIL_STRIDE = 4  # Past this, neighbouring windows share too few cells.
+STENCIL_READ = 0.5  # Cycles to find a row of the source.
+STENCIL_TILE = 15  # Cycles to start and end a tile, apart from its stores.
+STENCIL_SHORT = 2  # In a weight gradient, a short tile's rows take this much longer.
+STENCIL_EVICTED = 2  # So do products whose cells have left the second-level cache.
+
+# Panels of channels. Cycles to read or write one vector of an array...
+IN_PLACE = 0.75
+STAGED = {True: 1.5, False: 5}  # ...through a buffer, by whether it is channel-last...
+ACROSS = 0.5  # ...and the more that it takes when a tile's rows lie the wrong way.
+STAGED_BYTES = 4 * 2**20  # A larger buffer would leave the last-level cache.

@@ -1,7 +1,7 @@
 """Reading windows from arrays, shared by convolutions, unfold and pools."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import jax
@@ -47,6 +47,14 @@ def pairwise(combine: Callable[[Any, Any], Any], terms: Sequence[Any]) -> Any:
 def ranks(keys: np.ndarray) -> np.ndarray:
     """Each entry's place among those with its key, for sorted keys."""
     return np.arange(len(keys)) - np.searchsorted(keys, keys)
+
+
+def outer_sum(tables: Iterable[np.ndarray]) -> np.ndarray:
+    """Every sum of one entry from each table, with the last table's running fastest."""
+    first, *rest = tables
+    for table in rest:
+        first = (first[:, None] + table).reshape(-1, *table.shape[1:])
+    return first
 
 
 def readers(cells: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:

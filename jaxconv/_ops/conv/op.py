@@ -1,6 +1,7 @@
 """A convolution, as three bilinear maps. A transposed convolution is the transpose of one."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
@@ -47,6 +48,19 @@ class Conv(Op):
     def weight_axes(self) -> str:
         """`weight_order`, with a letter for each axis of the weight."""
         return self.weight_order.replace("K", "K" * len(self.axes))
+
+    @property
+    def weight_steps(self) -> dict[str | int, int]:
+        """In the flat weight: for a group, a filter, a channel and a tap on each spatial axis."""
+        shape = self.shape("weight")
+        steps = [math.prod(shape[i + 1 :]) for i in range(len(shape))]
+        first, filters, channels = map(self.weight_axes.index, "KFC")
+        found = {
+            "G": steps[filters] * self.group_filters,
+            "F": steps[filters],
+            "C": steps[channels],
+        }
+        return found | dict(enumerate(steps[first : first + len(self.axes)]))
 
     @property
     def products(self) -> int:

@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import functools
+import itertools
 import os
 import re
 import subprocess
@@ -15,9 +16,17 @@ import numpy as np
 import pytest
 
 import jaxconv as J
-from jaxconv._geometry import Axis
-from jaxconv._halide import contraction, conv, machine, reduction, tuning
-from jaxconv._halide.tables import tabulate
+from jaxconv._engine.primitive import apply
+from jaxconv._geometry import Axis, Edge
+from jaxconv._halide import machine, tuning
+from jaxconv._halide.contraction import kernel as contraction
+from jaxconv._halide.contraction.plans import plans
+from jaxconv._halide.contraction.tables import tabulate
+from jaxconv._halide.depthwise import kernel as depthwise
+from jaxconv._halide.depthwise import tables as depthwise_tables
+from jaxconv._halide.depthwise.tiling import tilings
+from jaxconv._halide.pool import kernel as pool
+from jaxconv._halide.walk import Panel
 from jaxconv._ops.conv.op import Conv
 from tests import reference
 from tests.reference import assert_close, random
@@ -34,14 +43,14 @@ def run_plan(plan, op, source, other, shape):
     ]
     out = np.full((plan.tiling.tasks[2], *shape), np.nan, np.float32)
     bias = np.zeros(max(op.channels, op.filters), np.float32)
-    kernel = checked(plan.tiling.variant)
+    kernel = checked(contraction.pipeline, plan.tiling.variant)
     kernel(*operands[:: -1 if plan.swapped else 1], bias, 0, 0, *tables, *steps, out.ravel())
     return out.sum(0)
 
 
 @functools.cache
-def checked(variant):
-    out, arguments = contraction.pipeline(variant)
+def checked(pipeline, variant):
+    out, arguments = pipeline(variant)
     target = machine.TARGET.with_feature(hl.TargetFeature.CheckUnsafePromises)
     return out.compile_to_callable(arguments, target)
 
@@ -90,8 +99,45 @@ def test_every_plan(rng):
         for name, value in tiny.items():
             patch.setattr(tuning, name, value)
         for role, (source, other, want) in roles.items():
-            for plan in conv.plans(op, role):
+            for plan in plans(op, role):
                 assert_close(run_plan(plan, op, source, other, want.shape), want)
+
+
+@pytest.mark.thorough
+@generated(2)
+def test_every_depthwise_tiling(rng):
+    """With each promise checked. Whole numbers make every product count."""
+    sizes, window = draw_window(rng, int(rng.integers(1, 4)))
+    axes = tuple(Axis(n, k, s, d, *pads) for n, k, s, pads, d in zip(sizes, *window))
+    modes = rng.choice(["zeros", "zeros", "reflect", "replicate", "circular"], len(axes)).tolist()
+    edges, channels = tuple(map(Edge.of, modes, axes)), int(rng.choice([4, 7]))
+    op = Conv(
+        batch=int(rng.choice([1, 3])),
+        channels=channels,
+        filters=channels,
+        groups=channels,
+        axes=axes,
+        edges=edges if any(edge.copies for edge in edges) else (),
+        channel_last=rng.random() < 0.5,
+        dtype=np.dtype(np.float32),
+        precision=None,
+        weight_order=str(rng.choice(["FCK", "KCF"])),
+        lowering="lax",
+    )
+    tiny = {"STENCILS": {machine.REGISTERS: [(2, 4)]}, "STENCIL_BLOCK": 3, "TASK": 100}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(machine, "VECTOR_BYTES", 8)
+        for name, value in tiny.items():
+            patch.setattr(tuning, name, value)
+        for role, (takes, *_) in op.roles.items():
+            operands = [rng.integers(1, 5, op.shape(slot)).astype(np.float32) for slot in takes]
+            want = np.ravel(jax.jit(functools.partial(apply, op, role))(*operands))
+            for tiling in tilings(op, role):
+                got, bias = np.full_like(want, np.nan), np.zeros(channels, np.float32)
+                geometry = itertools.chain(*depthwise_tables.tabulate(tiling))
+                kernel = checked(depthwise.pipeline, tiling.variant)
+                kernel(*map(np.ravel, operands), bias, 0, 0, *geometry, got)
+                np.testing.assert_array_equal(got, want, str(tiling))
 
 
 @pytest.mark.thorough
@@ -119,9 +165,15 @@ def test_kernels_compile_for_other_processors(name, lanes, registers, tmp_path):
         products = max(len(re.findall("vfmadd|fmla", block)) for block in blocks)
         # A whole tile's products lie in one loop body, with no branch among them.
         assert products >= variant.rows * variant.vectors * max(variant.block, 1)
-    for role in ("sum_pool", "max_pool", "max_pool_winner", "max_pool_grad"):
-        assert "ret" in assembly(reduction.boxes, reduction.Variant(role, 32, 1, 4 * lanes))
-    assert "ret" in assembly(reduction.scatter, reduction.Variant("max_pool_grad", 32, 1))
+    vectors, rows = tuning.STENCILS[registers][0]
+    last, first = Panel(vectors, lanes, True, False), Panel(1, lanes, False, True)
+    for role, panel in zip(Conv.roles, (first, last, last)):
+        text = assembly(depthwise.pipeline, depthwise.Variant(role, 32, panel, rows, 1, 3, 0))
+        assert len(re.findall("vfmadd|fmla|mul", text)) >= rows * panel.vectors * 3
+    roles = "sum_pool", "max_pool", "max_pool_winner", "max_pool_grad"
+    for role, panel in zip(roles, (last, last, first, last)):
+        assert "ret" in assembly(pool.boxes, pool.Variant(role, 32, 1, panel))
+    assert "ret" in assembly(pool.scatter, pool.Variant("max_pool_grad", 32, 1, last))
 
 
 @pytest.mark.parametrize("lowering", ["halide", "matmul"])
@@ -159,17 +211,17 @@ def test_batch_in_pieces(last, pieces, monkeypatch):
     assert [piece.batch for piece in pieces] == [2] * 3
 
 
-@pytest.mark.parametrize("channels", [7, 40, 72])
-def test_pools_of_whole_vectors(channels):
+@pytest.mark.parametrize(("channels", "last"), [(7, True), (40, True), (72, True), (67, False)])
+def test_pools_of_whole_vectors(channels, last):
     x = np.round(3 * random(2, channels, 19, 18))  # With ties.
     x[0, -1, 3, 3], windows = np.nan, [reference.regular_windows(n, 9, 1, (4, 4)) for n in (19, 18)]
     options = {"kernel_size": 9, "stride": 1, "padding": 4, "lowering": "halide"}
-    largest = channel_first(functools.partial(J.max_pool2d, **options, return_mask=True), 2, True)
+    largest = channel_first(functools.partial(J.max_pool2d, **options, return_mask=True), 2, last)
     values, mask = reference.max_pool(x, windows)
     np.testing.assert_equal(jax.device_get(largest(x)), (values, mask))
     y = random(*x.shape)
     assert_close(jax.vjp(lambda x: largest(x)[0], x)[1](y)[0], reference.max_pool_grad(x, mask, y))
-    mean, back = jax.vjp(channel_first(functools.partial(J.avg_pool2d, **options), 2, True), y)
+    mean, back = jax.vjp(channel_first(functools.partial(J.avg_pool2d, **options), 2, last), y)
     assert_close(mean, reference.avg_pool(y, windows))
     assert_close(back(y)[0], reference.avg_pool_grad(y, windows, y))
 
@@ -178,8 +230,8 @@ def test_threads():
     x, weights = random(4, 32, 20, 20), random(8, 32, 32, 3, 3)
     step = jax.jit(jax.grad(lambda w: (J.conv2d(x, w, lowering="halide") ** 2).sum()))
     want = [np.asarray(step(w)) for w in weights]
-    with concurrent.futures.ThreadPoolExecutor(8) as pool:
-        got = list(pool.map(lambda w: np.asarray(step(w)), [*weights] * 5))
+    with concurrent.futures.ThreadPoolExecutor(8) as threads:
+        got = list(threads.map(lambda w: np.asarray(step(w)), [*weights] * 5))
     np.testing.assert_equal(got, want * 5)
 
 

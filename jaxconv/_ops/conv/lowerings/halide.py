@@ -2,4 +2,6 @@
 
 from jaxconv import _halide
 
-LOWERING = _halide.lowering("conv", ["conv", "conv_transpose", "conv_weight_grad"])
+LOWERING = _halide.lowering(
+    ["contraction", "depthwise"], ["conv", "conv_transpose", "conv_weight_grad"]
+)

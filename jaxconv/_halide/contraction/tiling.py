@@ -9,8 +9,8 @@ import numpy as np
 
 from jaxconv._geometry import ceil_div
 from jaxconv._halide import machine, tuning
-from jaxconv._halide.contraction import Variant
-from jaxconv._halide.loops import Nest
+from jaxconv._halide.contraction.kernel import Variant
+from jaxconv._halide.contraction.loops import Nest
 
 
 def tilings(nest: Nest) -> Iterator["Tiling"]:
@@ -177,9 +177,7 @@ class Tiling:
 
     @property
     def nanoseconds(self) -> float:
-        """XLA's costs hold for any vector width, so the products must not depend on it either."""
         counts = (sum(kind.results * kind.terms for kind in s.kinds) for s in self.nest.sweeps)
         loops = [*self.nest.panels, *filter(None, [self.nest.lane])]
         products = math.prod(counts) * math.prod(loop.size for loop in loops)
-        busy = products * self.nest.itemsize / machine.VECTOR_BYTES / 2
-        return products * tuning.PRODUCT + (self.cycles - busy) * tuning.CYCLE
+        return machine.nanoseconds(products, self.nest.itemsize, self.cycles)

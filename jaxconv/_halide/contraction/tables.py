@@ -7,10 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from jaxconv._geometry import ceil_div
-from jaxconv._halide.contraction import Steps, Tables
-from jaxconv._halide.loops import Kind, outer_sum
-from jaxconv._halide.tiling import Tiling
-from jaxconv._ops.windows import ranks
+from jaxconv._halide.contraction.kernel import Steps, Tables
+from jaxconv._halide.contraction.loops import Kind
+from jaxconv._halide.contraction.tiling import Tiling
+from jaxconv._ops.windows import outer_sum, ranks
 
 
 def tabulate(tiling: Tiling) -> tuple[Tables, Steps]:

@@ -15,6 +15,7 @@ import halide as hl
 import numpy as np
 
 from jaxconv._halide import machine, tuning
+from jaxconv._halide.machine import upto
 
 
 class Variant(NamedTuple):
@@ -80,9 +81,6 @@ def pipeline(variant: Variant) -> tuple[hl.Func, list[Any]]:
     here = lane, row, panel, tile, task = hl.vars("lane row panel tile task")
     term, chunk = hl.vars("term chunk")
 
-    def upto(index: Any, last: Any) -> Any:
-        return hl.unsafe_promise_clamped(index, 0, last)
-
     def share(task: Any) -> list[Any]:
         counted = rows.dim(3), panels.dim(2), terms.dim(2)
         return [upto(tasks[i, task], dim.max()) for i, dim in enumerate(counted)]
@@ -142,7 +140,7 @@ def pipeline(variant: Variant) -> tuple[hl.Func, list[Any]]:
     at = rows[1, s_row, s_tile, s_band] + panels[2, s_panel, s_block] + s_part * steps.out_part
     out[lane] = hl.undef(real)
     at += s_lane * steps.out_lane if variant.scattered else s_lane
-    out[upto(at, steps.out_last)] = _clipped(value, low, high) if variant.clips else value
+    out[upto(at, steps.out_last)] = machine.clipped(value, low, high) if variant.clips else value
 
     # How: a task packs its panels of b, and runs its tiles past them.
     def in_registers(stage: Any, lane: Any = lane, row: Any = row) -> None:
@@ -175,8 +173,3 @@ def pipeline(variant: Variant) -> tuple[hl.Func, list[Any]]:
     for flat in (a, b, bias, out.output_buffer()):
         flat.dim(0).set_min(0)
     return out, [a, b, bias, low, high, *tables, *steps]
-
-
-def _clipped(x: Any, low: Any, high: Any) -> Any:
-    """NaN stays NaN, which takes strict comparisons."""
-    return hl.select(hl.strict_float(x < low), low, hl.select(hl.strict_float(x > high), high, x))

@@ -1,6 +1,5 @@
 """A contraction as loops over flat arrays, before it is cut into tiles."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -86,11 +85,3 @@ class Nest(NamedTuple):
             elif left:
                 kinds.append(part(kind, whole, left, False))
         return self._replace(sweeps=[*others, last._replace(kinds=kinds)])
-
-
-def outer_sum(tables: Iterable[np.ndarray]) -> np.ndarray:
-    """Every sum of one entry from each table, with the last table's running fastest."""
-    first, *rest = tables
-    for table in rest:
-        first = (first[:, None] + table).reshape(-1, *table.shape[1:])
-    return first

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import halide as hl
 
 from jaxconv._halide import machine
+from jaxconv._halide.walk import Panel, Walk
 
 
 class Variant(NamedTuple):
@@ -14,7 +15,7 @@ class Variant(NamedTuple):
     role: str
     bits: int  # Of a float.
     winner_bytes: int
-    width: int = 1  # The channels that go together.
+    panel: Panel
 
 
 def _winners(variant: Variant) -> hl.Type:
@@ -22,26 +23,36 @@ def _winners(variant: Variant) -> hl.Type:
 
 
 def boxes(variant: Variant) -> tuple[hl.Func, list[Any]]:
-    """Each result reduces a box of the source, several vectors of channels at a time.
+    """Each result reduces a box of the source.
 
-    Arrays are [samples, rows, columns, channels], where the rows stand for all spatial axes but
-    the last. Two tables of [result, tap, (place, number)] give a box's rows and its columns. A
-    place of -1 is skipped, and the two numbers add up to the winner that the cell stands for.
+    Its row stands for all spatial axes but the last. Two tables of [result, tap, (cell, number)]
+    give a box's columns and its rows. A negative cell is skipped, and the two numbers add up to
+    the winner that the cell stands for.
     """
-    role, real = variant.role, hl.Float(variant.bits)
-    source = machine.dense(real, [None] * 4, "source")
-    other = machine.dense(real if role == "max_pool_winner" else _winners(variant), [None] * 4, "y")
+    role, real, panel = variant.role, hl.Float(variant.bits), variant.panel
+    array = machine.dense(real, [None], "source")
+    other = machine.dense(real if role == "max_pool_winner" else _winners(variant), [None], "y")
     tables = [machine.dense(hl.Int(32), [2, None, None], name) for name in ("columns", "rows")]
-    here = channel, column, row, sample = hl.vars("channel column row sample")
-    r = hl.RDom([(0, table.dim(1).extent()) for table in tables])
+    extents, order = [table.dim(2).extent() for table in tables], 1 if panel.staged else -1
+    walk = Walk(panel, *extents[::order])  # A job's inner loop takes short steps.
+    here = lane, inner, _, job = walk.lane, walk.inner, walk.column, walk.job
 
-    # What to compute.
-    at, number = [], 0
-    for i, (table, result) in enumerate(zip(tables, (column, row))):
-        r.where(table[0, r[i], result] >= 0)
-        at.append(hl.unsafe_promise_clamped(table[0, r[i], result], 0, source.dim(i + 1).max()))
-        number += table[1, r[i], result]
-    value, total, out = source[channel, *at, sample], hl.Func("total"), hl.Func("out")
+    def result(inner: Any, column: Any, job: Any) -> tuple[Any, ...]:
+        return (walk.tile_and_panel(inner, job)[0], column)[::order]
+
+    def own_cell(*at: Any) -> Any:
+        column, row = result(*at)
+        return (row * extents[0] + column) * (walk.sizes.channels if panel.channel_last else 1)
+
+    r, cell, number = hl.RDom([(0, table.dim(1).extent()) for table in tables]), 0, 0
+    for i, (table, at) in enumerate(zip(tables, result(*here[1:]))):
+        r.where(table[0, r[i], at] >= 0)
+        cell, number = cell + table[0, r[i], at], number + table[1, r[i], at]
+
+    def read(array: Any, cells: Any, cell: Any) -> Any:
+        return walk.reader(array, cells, panel.staged)(lane, cell, inner, job)
+
+    value, total = read(array, walk.sizes.source_cells, cell), hl.Func("total")
     is_nan, zero = hl.is_nan(hl.strict_float(value)), hl.cast(real, 0)
     if role == "max_pool":
         total[*here] = hl.cast(real, -math.inf)
@@ -49,29 +60,24 @@ def boxes(variant: Variant) -> tuple[hl.Func, list[Any]]:
             hl.strict_float(value > total[*here]) | is_nan, value, total[*here]
         )
     elif role == "max_pool_winner":  # The tables list the taps backwards, so the first one stays.
+        maximum = read(other, walk.sizes.grid_cells, own_cell(*here[1:]))
         total[*here] = 0
-        total[*here] = hl.select(
-            hl.strict_float(value == other[*here]) | is_nan, number, total[*here]
-        )
+        total[*here] = hl.select(hl.strict_float(value == maximum) | is_nan, number, total[*here])
     else:
         if role == "max_pool_grad":
-            value = hl.select(hl.i32(other[channel, *at, sample]) == number, value, zero)
+            winner = read(other, walk.sizes.source_cells, cell)
+            value = hl.select(hl.i32(winner) == number, value, zero)
         total[*here] = zero
         total[*here] += value
-    out[*here] = hl.cast(_winners(variant) if role == "max_pool_winner" else real, total[*here])
 
-    # How.
-    lanes = machine.lanes(variant.width, variant.bits // 8)
-    block, rows = hl.Var("block"), hl.Param(hl.Int(32), "task_rows")
-    out.split(channel, block, channel, variant.width, hl.TailStrategy.ShiftInwards)
-    out.fuse(row, sample, row).parallel(row, rows, hl.TailStrategy.GuardWithIf)
-    total.compute_at(out, block).update().reorder(channel, r.x, r.y)
-    for stage in (out, total, total.update()):
-        stage.vectorize(channel, lanes).unroll(channel).never_partition_all()
-    for i in range(4):
-        out.output_buffer().dim(i).set_min(0)
+    dtype = _winners(variant) if role == "max_pool_winner" else real
+    out, per_result = walk.write(
+        1, lambda lane, _, *at: (hl.cast(dtype, total[lane, *at]), own_cell(*at))
+    )
+    walk.in_registers(total.compute_at(per_result))
+    walk.in_registers(total.update().reorder(lane, r.x, r.y))
     others = [other] * (role in ("max_pool_winner", "max_pool_grad"))
-    return out, [source, *others, *tables, rows]
+    return out, [array, *others, *tables, *walk.sizes]
 
 
 def scatter(variant: Variant) -> tuple[hl.Func, list[Any]]:
@@ -81,7 +87,7 @@ def scatter(variant: Variant) -> tuple[hl.Func, list[Any]]:
     tables of [planes or 1, window] give a window's first cell, and a third each winner's offset.
     """
     real = hl.Float(variant.bits)
-    channels = 1 if variant.width == 1 else None
+    channels = 1 if variant.panel.width == 1 else None
     y, winner = (
         machine.dense(dtype, [channels, None, None, None], name)
         for dtype, name in [(real, "y"), (_winners(variant), "winner")]

@@ -1,4 +1,4 @@
-"""Runs a pool's roles on the kernels of `reduction`."""
+"""Prices the ways to run a pool's roles, and lists their windows."""
 
 import functools
 import math
@@ -10,25 +10,43 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxconv._geometry import Axis, Edge, ceil_div
-from jaxconv._halide import machine, reduction, tuning
+from jaxconv._halide import machine, tuning
 from jaxconv._halide.machine import View
+from jaxconv._halide.pool import kernel
+from jaxconv._halide.walk import Panel, Sizes
 from jaxconv._ops import tuning as xla
 from jaxconv._ops.budget import affordable
 from jaxconv._ops.op import merge_axes
 from jaxconv._ops.pool.op import Pool
 from jaxconv._ops.windows import readers
 
+_PLANE = Panel(1, 1, True, False)  # A channel-first plane, as a sample of one channel.
+
 
 def _gathers_windows(role: str) -> bool:
     return role.endswith("grad")
 
 
-def _width(op: Pool) -> int:
+def _panel(op: Pool) -> Panel:
     """The channels that go together: equal shares, in whole vectors."""
-    channels = max(op.channels, 1) if op.channel_last else 1
-    lanes = machine.lanes(channels, op.dtype.itemsize)
-    shares = ceil_div(channels, tuning.POOLED_VECTORS * lanes)
-    return min(ceil_div(channels, shares * lanes), channels // lanes) * lanes
+    if op.channel_last:
+        lanes = machine.lanes(op.channels, op.dtype.itemsize)
+        shares = ceil_div(op.channels, tuning.POOLED_VECTORS * lanes)
+        return Panel(
+            min(ceil_div(op.channels, shares * lanes), op.channels // lanes), lanes, True, False
+        )
+    # Any planes can share a vector, even those of different samples.
+    planes, cells = op.batch * op.channels, [math.prod(op.sizes), math.prod(op.outs)]
+    lanes = machine.lanes(min(ceil_div(planes, machine.THREADS), *cells), op.dtype.itemsize)
+    vector = max(cells) * lanes * op.dtype.itemsize
+    if lanes == 1 or vector > tuning.STAGED_BYTES:
+        return _PLANE
+    vectors = min(
+        planes // (lanes * tuning.TASKS_PER_THREAD * machine.THREADS), tuning.PANEL_BYTES // vector
+    )
+    return Panel(
+        machine.power_of_two(min(max(vectors, 1), tuning.POOLED_STAGED)), lanes, False, True
+    )
 
 
 def _reads(op: Pool) -> int:
@@ -68,39 +86,34 @@ def _costs(op: Pool, role: str) -> dict[Callable[..., jax.Array], float]:
     accurate = "max" in role or math.prod(taps) <= tuning.LONGEST_SUM
     if op.shared and (op.few_overlaps or not backward) and accurate and affordable(op, listed):
         per_tap = tuning.COMPARED if "max" in role else tuning.POOLED
-        per_tap += tuning.POOLED_STEP / _width(op)
+        per_tap += tuning.POOLED_STEP / _panel(op).width
         # Each cell steps through as many taps as the busiest one has.
         reads = max(_reads(op), results * math.prod(taps) // 2 if backward and op.edges else 0)
-        found[_boxes] = (reads + results) * per_tap + listed * xla.SCALAR + fixed
+        staged = (
+            _panel(op).staged * (op.cells("input") + op.cells("output")) * tuning.POOLED_STAGING
+        )
+        found[_boxes] = (reads + results) * per_tap + listed * xla.SCALAR + staged + fixed
     one_table = op.shared or not op.channel_last  # For all the channels of a plane.
     if role == "max_pool_grad" and one_table and not op.edges and op.taps <= op.cells("input"):
         found[_scatter] = op.cells("output") * tuning.SCATTERED + results * tuning.POOLED + fixed
     separable = op.regular and len(op.roles[role].takes) == 1 and len(_passes(op)) > 1
-    if separable and all(
-        suits(one, role) and affordable(op, one.cells("output")) for one in _passes(op)
-    ):
+    if separable and all(affordable(op, one.cells("output")) for one in _passes(op)):
         found[_by_axis] = sum(cost(one, role) for one in _passes(op))
     return found
 
 
-def suits(op: Pool, role: str) -> bool:
-    return bool(_costs(op, role))
-
-
 def cost(op: Pool, role: str) -> float:
-    return min(_costs(op, role).values())
+    return min(_costs(op, role).values(), default=math.inf)
 
 
 def run(op: Pool, role: str, *operands: jax.Array) -> jax.Array:
     costs, count = _costs(op, role), len(operands) - (not op.regular) * len(op.axes)
     sizes = 8 * op.dtype.itemsize, op.slot_dtype("winner").itemsize
-    variant = reduction.Variant(role, *sizes, _width(op))
+    variant = kernel.Variant(role, *sizes, _panel(op))
     return min(costs, key=costs.__getitem__)(op, variant, operands[:count], operands[count:])
 
 
-def _by_axis(
-    op: Pool, variant: reduction.Variant, arrays: Sequence[jax.Array], _: Any
-) -> jax.Array:
+def _by_axis(op: Pool, variant: kernel.Variant, arrays: Sequence[jax.Array], _: Any) -> jax.Array:
     (x,) = arrays
     for one in _passes(op)[:: -1 if _gathers_windows(variant.role) else 1]:
         x = run(one, variant.role, x)
@@ -112,12 +125,6 @@ def _view(op: Pool, slot: str, array: Any) -> View:
     samples, channels = (op.batch, op.channels) if op.channel_last else (op.batch * op.channels, 1)
     *outer, columns = op.sizes if slot == "input" else op.outs
     return View(array, (samples, math.prod(outer), columns, channels))
-
-
-def _share(count: int, cells: int) -> int:
-    """How many of `count` things go to one task, when all of them read so many cells."""
-    tasks = min(cells // tuning.POOLED_TASK + 1, tuning.TASKS_PER_THREAD * machine.THREADS)
-    return ceil_div(count, tasks)
 
 
 def _taps(op: Pool, role: str, i: int, bounds: Sequence[jax.Array]) -> tuple[jax.Array, jax.Array]:
@@ -140,8 +147,7 @@ def _wrapped_taps(op: Pool, role: str, i: int) -> tuple[Any, Any]:
     axis, edge = op.axes[i], op.edges[i]
     windows, taps = np.indices((axis.out, axis.kernel))
     places = windows * axis.stride + taps * axis.dilation - axis.before
-    inside = (places >= -edge.before) & (places < axis.size + edge.after)
-    places = np.where(inside, edge.source(places, axis.size), -1)
+    places = edge.read(places, axis.size)
     if _gathers_windows(role):
         windows, taps = readers(places, axis.size)
         places = np.where(taps >= 0, windows, -1)
@@ -149,9 +155,9 @@ def _wrapped_taps(op: Pool, role: str, i: int) -> tuple[Any, Any]:
 
 
 def _boxes(
-    op: Pool, variant: reduction.Variant, arrays: Sequence[jax.Array], bounds: Sequence[jax.Array]
+    op: Pool, variant: kernel.Variant, arrays: Sequence[jax.Array], bounds: Sequence[jax.Array]
 ) -> jax.Array:
-    takes, gives, *_ = op.roles[variant.role]
+    gives = op.roles[variant.role].gives
     *outer, columns = (_taps(op, variant.role, i, bounds) for i in range(len(op.axes)))
     places = numbers = jnp.zeros((1, 1), jnp.int32)
     for size, (own_places, own_numbers) in zip(op.outs if gives == "input" else op.sizes, outer):
@@ -159,19 +165,26 @@ def _boxes(
         earlier, own = places[:, None, :, None], own_places[:, None]
         places = jnp.where((earlier >= 0) & (own >= 0), earlier * size + own, -1).reshape(shape)
         numbers = (numbers[:, None, :, None] + own_numbers[:, None]).reshape(shape)
-    tables = [jnp.stack(pair, -1).astype(jnp.int32) for pair in (columns, (places, numbers))]
-    result = _view(op, gives, jax.ShapeDtypeStruct(op.shape(gives), op.slot_dtype(gives)))
+    panel, planes = variant.panel, op.batch * op.channels
+    channels = op.channels if op.channel_last else planes if panel.staged else 1
+    samples = planes // channels
+    source, grid = (op.outs, op.sizes) if gives == "input" else (op.sizes, op.outs)
+    cell = 1 if panel.staged else channels
+    pairs = (columns[0] * cell, columns[1]), (places * source[-1] * cell, numbers)
+    tables = [jnp.stack(pair, -1).astype(jnp.int32) for pair in pairs]
+    jobs = ceil_div(planes, panel.width) if panel.staged else samples * len(places)
+    share = machine.share(jobs, (_reads(op) + op.cells(gives)) / tuning.POOLED_TASK)
     return machine.call(
-        machine.compiled(reduction.boxes, variant),
-        result,
-        *(_view(op, slot, x) for slot, x in zip(takes, arrays)),
+        machine.compiled(kernel.boxes, variant),
+        View(jax.ShapeDtypeStruct(op.shape(gives), op.slot_dtype(gives))),
+        *map(View, arrays),
         *(View(table, table.shape) for table in tables),
-        _share(math.prod(result.shape[:2]), _reads(op) + op.cells(gives)),
+        *Sizes(samples, channels, math.prod(source), math.prod(grid), share),
     )
 
 
 def _scatter(
-    op: Pool, variant: reduction.Variant, arrays: Sequence[jax.Array], bounds: Sequence[jax.Array]
+    op: Pool, variant: kernel.Variant, arrays: Sequence[jax.Array], bounds: Sequence[jax.Array]
 ) -> jax.Array:
     tables, offsets = [jnp.zeros((1, 1), jnp.int32)], np.zeros(1, np.int32)
     for i, axis in enumerate(op.axes):
@@ -185,11 +198,13 @@ def _scatter(
     planes, *_, channels = views[0].shape
     cells = math.prod(op.sizes)
     return machine.call(
-        machine.compiled(reduction.scatter, variant),
+        machine.compiled(
+            kernel.scatter, variant if op.channel_last else variant._replace(panel=_PLANE)
+        ),
         View(jax.ShapeDtypeStruct(op.shape("input"), op.dtype), (planes, cells, channels)),
         *views,
         *(View(table, table.shape) for table in (tables[-1], rows)),
         offsets.astype(np.int32),
         cells,
-        _share(planes, op.cells("input")),
+        machine.share(planes, op.cells("input") / tuning.POOLED_TASK),
     )

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxconv._geometry import Axis, Edge
-from jaxconv._halide.loops import Kind, Loop, Sweep
+from jaxconv._halide.contraction.loops import Kind, Loop, Sweep
 
 
 class Phase(NamedTuple):

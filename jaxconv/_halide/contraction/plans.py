@@ -14,12 +14,13 @@ import jax
 import numpy as np
 
 from jaxconv._geometry import Edge, ceil_div
-from jaxconv._halide import MOST_CELLS, contraction, machine, tuning
-from jaxconv._halide.loops import Kind, Loop, Nest, Sweep
+from jaxconv._halide import MOST_CELLS, machine, tuning
+from jaxconv._halide.contraction import kernel
+from jaxconv._halide.contraction.loops import Kind, Loop, Nest, Sweep
+from jaxconv._halide.contraction.slides import Slide
+from jaxconv._halide.contraction.tables import tabulate
+from jaxconv._halide.contraction.tiling import Tiling, tilings
 from jaxconv._halide.machine import View
-from jaxconv._halide.slides import Slide
-from jaxconv._halide.tables import tabulate
-from jaxconv._halide.tiling import Tiling, tilings
 from jaxconv._ops import tuning as xla
 from jaxconv._ops.boundary import extend
 from jaxconv._ops.budget import affordable
@@ -40,12 +41,9 @@ class Plan(NamedTuple):
 
 def _strides(op: Conv, slot: str, shape: Sequence[int]) -> dict[str | int, int]:
     """An array's steps for a sample, a group, a channel, a filter and each spatial axis."""
-    steps = [math.prod(shape[i + 1 :]) for i in range(len(shape))]
     if slot == "weight":
-        names = op.weight_axes
-        first, filters, channels = map(names.index, "KFC")
-        found = {"G": steps[filters] * op.group_filters, "F": steps[filters], "C": steps[channels]}
-        return found | dict(enumerate(steps[first : first + len(op.axes)]))
+        return op.weight_steps
+    steps = [math.prod(shape[i + 1 :]) for i in range(len(shape))]
     name, count = ("C", op.group_channels) if slot == "input" else ("F", op.group_filters)
     found = {"N": steps[0], "G": steps[op.channel_axis] * count, name: steps[op.channel_axis]}
     return found | dict(enumerate(steps[dim] for dim in op.spatial))
@@ -166,10 +164,6 @@ def _best(op: Conv, role: str) -> Plan | None:
     return min(plans(op, role), key=lambda plan: plan.cost, default=None)
 
 
-def suits(op: Conv, role: str) -> bool:
-    return best(op, role) is not None
-
-
 def cost(op: Conv, role: str) -> float:
     plan, pieces = best(op, role), ceil_div(op.batch, _piece(op).batch)
     copied = (pieces > 1) * (op.cells("input") + op.cells("output"))
@@ -195,7 +189,7 @@ def run(op: Conv, role: str, source: jax.Array, other: jax.Array, *bias: jax.Arr
         source = moved(source, piece.channel_axis, copy.channel_axis)
         source = _padded(copy, source, plan.margins)
         result = machine.call(
-            machine.compiled(contraction.pipeline, variant),
+            machine.compiled(kernel.pipeline, variant),
             View(
                 jax.ShapeDtypeStruct(shape if parts == 1 else (parts, math.prod(shape)), op.dtype)
             ),

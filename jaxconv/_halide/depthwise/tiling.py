@@ -1,0 +1,161 @@
+"""The ways to cut a depthwise convolution's role into tiles and tasks, and their prices."""
+
+import dataclasses
+import functools
+import itertools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from jaxconv._geometry import Axis, ceil_div
+from jaxconv._halide import machine, tuning
+from jaxconv._halide.depthwise.kernel import Variant
+from jaxconv._halide.walk import Panel
+from jaxconv._ops.conv.op import Conv
+
+
+def tilings(op: Conv, role: str) -> Iterator["Tiling"]:
+    planes, transposed = (math.prod(op.sizes), math.prod(op.outs)), role == "conv_transpose"
+    lanes = machine.lanes(
+        min(op.channels, *[] if op.channel_last else planes, 2**31), op.dtype.itemsize
+    )
+    for along, axis in enumerate(op.axes):
+        stride = axis.stride // math.gcd(axis.stride, axis.dilation)
+        others = [a for i, a in enumerate(op.axes) if i != along]
+        listed = math.prod(max(a.size, a.out) * a.kernel for a in others)
+        listed += max(axis.size, axis.out) * ceil_div(axis.kernel, tuning.STENCIL_BLOCK)
+        unreached = transposed and (stride < axis.stride or axis.dilation > axis.size)
+        if unreached or listed > tuning.PIECE_LISTED or stride > tuning.STENCIL_STRIDE:
+            continue
+        wraps = transposed and bool(op.edges) and op.edges[along].copies
+        shapes = tuning.STENCILS[machine.REGISTERS]
+        for (vectors, rows), staged in itertools.product(shapes, (False, True)):
+            panel, step = (
+                Panel(vectors, lanes, op.channel_last, staged),
+                stride if transposed else 1,
+            )
+            most = min((machine.REGISTERS - 1) // vectors - rows, tuning.STENCIL_BLOCK)
+            fits = max(planes) * panel.width * op.dtype.itemsize <= tuning.STAGED_BYTES
+            if (
+                panel.width > op.channels
+                or rows % step
+                or not (fits if staged else op.channel_last)
+            ):
+                continue
+            if axis.kernel <= most or role == "conv_weight_grad":  # It can drop a surplus tap.
+                block, rest = ceil_div(axis.kernel, ceil_div(axis.kernel, most)), 0
+            elif block := most - most % step:
+                rest = axis.kernel % block
+            else:
+                continue
+            variant = Variant(role, 8 * op.dtype.itemsize, panel, rows, stride, block, rest, wraps)
+            if (tiling := Tiling(op, variant, along)).share:
+                yield tiling
+
+
+@dataclasses.dataclass(frozen=True)
+class Tiling:
+    op: Conv
+    variant: Variant
+    along: int  # The spatial axis that a tile's rows lie along.
+
+    @property
+    def axis(self) -> Axis:
+        return self.op.axes[self.along]
+
+    @property
+    def grid(self) -> tuple[int, ...]:
+        """The spatial sizes of the array that is cut into tiles."""
+        return self.op.sizes if self.variant.transposed else self.op.outs
+
+    @property
+    def source(self) -> tuple[int, ...]:
+        return self.op.outs if self.variant.transposed else self.op.sizes
+
+    @property
+    def blocks(self) -> int:
+        return ceil_div(self.axis.kernel - self.variant.rest, self.variant.block)
+
+    @property
+    def taps(self) -> int:
+        """Along a tile."""
+        return self.blocks * self.variant.block + self.variant.rest
+
+    @property
+    def apart(self) -> int:
+        """The step between a tile's windows. Dilated neighbours would share no cells."""
+        return self.axis.dilation * self.variant.stride // self.axis.stride
+
+    @functools.cached_property
+    def firsts(self) -> np.ndarray:
+        """Each tile's first window. A transposed tile's is the one that starts at its first row."""
+        axis, first, stop, each = self.axis, 0, self.axis.out, self.variant.rows
+        if self.variant.transposed:
+            first, each = axis.before // axis.stride - self.apart + 1, each // axis.stride
+            stop = ceil_div(axis.before + axis.size, axis.stride)
+        windows = np.arange(first, stop)
+        return windows[(windows - first) // self.apart % each == 0]
+
+    @property
+    def _columns(self) -> int:
+        return math.prod(self.grid) // self.grid[self.along]
+
+    @property
+    def _panels(self) -> int:
+        return ceil_div(self.op.channels, self.variant.panel.width)
+
+    @property
+    def _jobs(self) -> int:
+        return self.op.batch * (self._panels if self.variant.panel.staged else len(self.firsts))
+
+    @functools.cached_property
+    def _cycles(self) -> float:
+        op, variant, panel = self.op, self.variant, self.variant.panel
+        terms = math.prod(op.outs) * op.taps / (self.axis.out * self.axis.kernel)  # Of all columns.
+        products = variant.rows * self.taps / (variant.stride if variant.transposed else 1)
+        reads = self.blocks * variant.reads(variant.block)
+        reads += variant.reads(variant.rest) * bool(variant.rest)
+        term = (
+            panel.vectors * (products / 2 + (reads + self.taps) / 8) + reads * tuning.STENCIL_READ
+        )
+        term *= 1 + self._evicts * tuning.STENCIL_EVICTED
+        tile = tuning.STENCIL_TILE + variant.rows * panel.vectors
+        tiles = len(self.firsts)
+        if variant.role == "conv_weight_grad":
+            short = self.axis.out % (variant.rows * self.apart) / variant.rows
+            tiles += min(short, self.apart) * tuning.STENCIL_SHORT
+        cycles = tiles * (terms * term + self._columns * tile)
+
+        # In place, rows along the last axis are not streams. In a buffer, only those are dense.
+        dense = (self.along == len(op.axes) - 1) == panel.staged
+        moving = tuning.STAGED[op.channel_last] if panel.staged else tuning.IN_PLACE
+        line = tuning.LINE_BYTES / (panel.lanes * op.dtype.itemsize) * op.channel_last
+        moved = (math.prod(self.source) + math.prod(self.grid)) * max(panel.vectors, line)
+        return (cycles + moved * (moving + (not dense) * tuning.ACROSS)) * op.batch * self._panels
+
+    @property
+    def _evicts(self) -> bool:
+        """Whether, in place, the cells that a column reads leave the cache before the next's."""
+        op, reads = self.op, self.variant.reads(self.taps)
+        cell = op.channels * op.dtype.itemsize
+        pitch = cell * math.prod(self.source[self.along + 1 :]) * self.axis.dilation
+        # Lines a power of two apart crowd into a few of its sets.
+        crowded = max(math.gcd(pitch, tuning.SECOND_WAY_BYTES), cell * op.taps // self.axis.kernel)
+        room = tuning.CACHE_WAYS * tuning.SECOND_WAY_BYTES
+        return not self.variant.panel.staged and reads * crowded > room
+
+    @functools.cached_property
+    def share(self) -> int:
+        """The jobs in one task. It is 0 if even one would be too long a running sum."""
+        share = machine.share(self._jobs, self._cycles / tuning.TASK)
+        if self.variant.role != "conv_weight_grad":
+            return share
+        most = tuning.LONGEST_SUM // self._columns
+        staged = self.variant.panel.staged
+        return min(share, most // len(self.firsts) * self._panels if staged else most)
+
+    @property
+    def nanoseconds(self) -> float:
+        cycles = self._cycles * machine.imbalance(self._jobs, self.share, self._cycles)
+        return machine.nanoseconds(self.op.products, self.op.dtype.itemsize, cycles) + tuning.CALL

@@ -1,0 +1,140 @@
+"""The loops of a kernel whose vectors run along channels, in either layout.
+
+Results are a grid of tiles by columns, for each sample and each panel of channels. A job takes one
+sample and either one tile, or one panel. In the second case it is staged: it copies the panel into
+a buffer in cache, `[lane, cell, job]`, and so serves channel-first arrays with no pass of their
+own. For each column it then runs through the other of the two, its `inner` loop.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import halide as hl
+
+from jaxconv._halide import machine
+from jaxconv._halide.machine import upto
+
+
+class Panel(NamedTuple):
+    """The channels that go together, and how a kernel reaches them."""
+
+    vectors: int
+    lanes: int
+    channel_last: bool
+    staged: bool  # Channel-first, it must be, and then no plane has fewer cells than `lanes`.
+
+    @property
+    def width(self) -> int:
+        return self.vectors * self.lanes
+
+
+class Sizes(NamedTuple):
+    samples: int
+    channels: int
+    source_cells: int  # Of one plane of the array that taps read...
+    grid_cells: int  # ...and of the array that the grid covers.
+    share: int  # The jobs in one task.
+
+
+class Walk:
+    """Its arrays are flat. In one that is used in place, a cell's number counts its channels."""
+
+    def __init__(self, panel: Panel, tiles: Any, columns: Any) -> None:
+        self.panel, self.columns = panel, columns
+        self.sizes: Any = Sizes(*(hl.Param(hl.Int(32), name) for name in Sizes._fields))
+        self.panels = (self.sizes.channels + panel.width - 1) // panel.width
+        self.outers, self.inners = (self.panels, tiles) if panel.staged else (tiles, self.panels)
+        self.jobs = self.sizes.samples * self.outers
+        self.tasks = (self.jobs + self.sizes.share - 1) // self.sizes.share
+        self.lane, self.inner, self.column, self.job = hl.vars("lane inner column job")
+        self.buffers: list[hl.Func] = []  # To be computed once for each job.
+
+    def tile_and_panel(self, inner: Any, job: Any) -> tuple[Any, Any]:
+        outer = upto(job % self.outers, self.outers - 1)
+        return (inner, outer) if self.panel.staged else (outer, inner)
+
+    def channel(self, panel: Any) -> Any:
+        """A panel's first. The last panel is moved back to end with the channels."""
+        return hl.min(panel * self.panel.width, self.sizes.channels - self.panel.width)
+
+    def in_registers(self, stage: Any, *unrolled: Any, lane: Any = None) -> None:
+        lane = self.lane if lane is None else lane
+        stage.vectorize(lane, self.panel.lanes).unroll(lane).never_partition_all()
+        for variable in unrolled:
+            stage.unroll(variable)
+
+    def _place(self, cells: Any, lane: Any, cell: Any, inner: Any, job: Any) -> Any:
+        samples, channels, *_ = self.sizes
+        channel = self.channel(self.tile_and_panel(inner, job)[1]) + lane
+        first = job // self.outers * channels * cells
+        place = first + cell + (channel if self.panel.channel_last else channel * cells)
+        return upto(place, samples * channels * cells - 1)
+
+    def reader(self, array: Any, cells: Any, staged: bool) -> Callable[..., Any]:
+        """A function of `(lane, cell, inner, job)`."""
+        if not staged:
+            return lambda *at: array[self._place(cells, *at)]
+        lane, job, lanes = self.lane, self.job, self.panel.lanes
+        cell, square, vector = hl.vars("cell square vector")
+        read, buffer = hl.Func("read"), hl.Func("buffer")
+        step = self.sizes.channels if self.panel.channel_last else 1
+        read[cell, lane, job] = array[self._place(cells, lane, cell * step, 0, job)]
+        buffer[lane, cell, job] = read[cell, lane, job]
+        buffer.split(lane, vector, lane, lanes).vectorize(lane).never_partition_all()
+        if self.panel.channel_last:
+            buffer.unroll(vector)
+        else:  # A square is loaded along its cells, shuffled, and stored along its channels.
+            buffer.split(cell, square, cell, lanes, hl.TailStrategy.ShiftInwards)
+            buffer.reorder(lane, cell, square, vector).unroll(cell)
+            read.compute_at(buffer, square).vectorize(cell).unroll(lane)
+        self.buffers.append(buffer)
+        return lambda lane, cell, _, job: buffer[lane, upto(cell, cells - 1), job]
+
+    def _over_jobs(self, *extents: Any) -> tuple[hl.RDom, Sequence[Any], Any]:
+        """Loops inside those over a task's jobs and over the tasks: all of them, and the job."""
+        domain, variables = machine.loops(*extents, self.sizes.share, self.tasks)
+        job = variables[-1] * self.sizes.share + variables[-2]
+        domain.where(job < self.jobs)
+        return domain, variables, job
+
+    def write(self, rows: int, results: Callable[..., tuple[Any, Any]]) -> tuple[hl.Func, Any]:
+        """The scheduled array of results, and the loop in which to compute a tile of them.
+
+        `results(lane, row, inner, column, job)` gives a value, and its cell or a negative number.
+        """
+        extents, cells = (self.panel.width, rows, self.inners, self.columns), self.sizes.grid_cells
+        if self.panel.channel_last:
+            domain, (*at, own, task), job = self._over_jobs(*extents)
+        else:
+            (domain, at), job = machine.loops(*extents), self.job
+        value, cell = results(*at, job)
+        domain.where(cell >= 0)
+        out = written = hl.Func("written")
+        unset = hl.undef(hl.Expr(value).type())
+        if self.panel.channel_last:
+            out[self.lane] = unset
+            out[self._place(cells, at[0], cell, at[2], job)] = value
+        else:
+            written[self.lane, self.column, job] = unset
+            written[at[0], upto(cell, cells - 1), job] = value
+            out, own, task = self._unstaged(written, cells)
+        self.in_registers(written.update().allow_race_conditions(), at[1], lane=at[0])
+        out.update().parallel(task)  # Panels that overlap write the same values.
+        for buffer in self.buffers:
+            buffer.compute_at(out, own)
+        out.output_buffer().dim(0).set_min(0)
+        return out, hl.LoopLevel(written, at[2])
+
+    def _unstaged(self, buffer: hl.Func, cells: Any) -> tuple[hl.Func, Any, Any]:
+        """A channel-first array from each job's buffer, and its loops over jobs and tasks."""
+        lanes, out, read = self.panel.lanes, hl.Func("out"), hl.Func("read")
+        counts = lanes, lanes, (cells + lanes - 1) // lanes, self.panel.vectors
+        _, (cell, lane, square, vector, own, task), job = self._over_jobs(*counts)
+        at = vector * lanes + lane, hl.min(square * lanes, cells - lanes) + cell
+        read[self.lane, self.column, self.job] = buffer[self.lane, self.column, self.job]
+        out[self.lane] = hl.undef(buffer.type())
+        out[self._place(cells, *at, 0, job)] = read[*at, job]
+        out.update().allow_race_conditions().vectorize(cell).unroll(lane).never_partition_all()
+        read.compute_at(out, square).vectorize(self.lane).unroll(self.column)
+        self.buffers.append(buffer)
+        return out, own, task

@@ -1,16 +1,25 @@
 """Asks Linux for huge pages around a kernel's result, as NumPy does for its own large arrays.
 
-XLA takes a large program's temporaries fresh from the system on every call. Faulting them in 4 KB
-at a time can take longer than the arithmetic.
+XLA takes a large program's temporaries fresh from the system on every call, as one block. Faulting
+them in 4 KB at a time can take longer than the arithmetic.
 """
 
 import ctypes
+import functools
 import mmap
+import re
+import time
+from pathlib import Path
 
 import numpy as np
 
+from jaxconv._halide import tuning
+
 HUGE_PAGE = 2**21
-AVAILABLE = hasattr(mmap, "MADV_HUGEPAGE")
+MAPS = Path("/proc/self/maps")
+AVAILABLE = hasattr(mmap, "MADV_HUGEPAGE") and MAPS.exists()
+
+_ANONYMOUS = re.compile(rb"^(\w+)-(\w+) rw-p 0+ 00:00 0 *$", re.MULTILINE)
 
 if AVAILABLE:
     _signature = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
@@ -20,10 +29,24 @@ if AVAILABLE:
 def prefer_huge(array: np.ndarray) -> None:
     """A hint, which changes no contents, and which the system is free to refuse.
 
-    It reaches one array further each way, since XLA lays arrays of one size side by side, and a
-    result's activation is the next to be written.
+    It covers the large block that holds the array. Failing that, it reaches one array further each
+    way, since XLA lays arrays of one size side by side, and an activation is written next.
     """
     start = array.ctypes.data
-    first, stop = start - array.nbytes, start + 2 * array.nbytes
+    near = range(start - array.nbytes, start + 2 * array.nbytes)
+    blocks = _large_blocks(time.monotonic() // tuning.MAPS_SECONDS)
+    block = next((block for block in blocks if start in block), near)
+    first, stop = min(block.start, near.start), max(block.stop, near.stop)
     first, stop = first - first % HUGE_PAGE, stop + -stop % HUGE_PAGE
     _madvise(first, stop - first, mmap.MADV_HUGEPAGE)
+
+
+@functools.lru_cache(maxsize=1)
+def _large_blocks(_period: float) -> list[range]:
+    """A program's block comes back at the same address, so a recent list serves."""
+    blocks = [range(0)]
+    for start, stop in _ANONYMOUS.findall(MAPS.read_bytes()):
+        start, stop = int(start, 16), int(stop, 16)
+        joins = blocks[-1].stop == start  # A hint on a part of a mapping splits it.
+        blocks.append(range(blocks.pop().start if joins else start, stop))
+    return [block for block in blocks if len(block) > tuning.HEAP_BYTES]

@@ -15,16 +15,16 @@ PANEL_BYTES = 320 * 2**10  # One panel of all terms must stay in the second-leve
 BLOCK_BYTES = 128 * 2**10  # A task's panels, or its running sums, share that cache with the data.
 CHUNK_BYTES = 8 * 2**10  # A chunk of one panel stays in the first-level cache.
 ADVISED_BYTES = 256 * 2**10  # A smaller result faults for less than asking for huge pages takes.
+HEAP_BYTES = 64 * 2**20  # A mapping no larger may be one of malloc's heaps, which it reuses.
+MAPS_SECONDS = 0.5  # Listing the mappings takes a millisecond, so it is done this seldom.
 
 LINE_BYTES = 64
 FAR_BYTES = 1024  # Terms this far apart are past the reach of the prefetcher.
 WAY_BYTES = 4096  # Lines this far apart share a set of the first-level cache.
-SECOND_WAY_BYTES = 64 * 2**10  # The same, for the second.
 CACHE_WAYS = 8  # The lines that one set holds.
 LEAST_CHUNK = 128  # Terms, to repay adding a chunk's sums to the running ones.
-FEW_RESULTS = 16  # With no more for each channel, a depthwise sum waits on memory...
-STREAMED_CHUNK = 32  # ...and chunks this short keep both operands in the first-level cache.
 LONGEST_SUM = 8192  # Terms in one running float32 sum, which is then good to 2e-6.
+UNDIVIDED_TERMS = 1024  # A weight gradient with no more is summed in one go.
 BAND_TILES = 32  # In chunks, this many tiles repay packing a panel.
 WRAPPED_CELLS = 64  # In a corner. With more, a padded copy beats so many short runs of terms.
 MOST_KINDS = 1024  # Each takes about 0.1 ms to tabulate.
@@ -37,13 +37,14 @@ LATENCY = 4.5  # Of a multiply-add, with some slack. Two start in each cycle, an
 UNALIGNED = 1.5  # Loads along a row often straddle two cache lines, and count this many times.
 RUN = 8  # Starting a run of terms.
 TILE = 30  # Starting and ending a tile, apart from its stores.
-ROW = 4  # Fetching a row of a depthwise tile.
 STORE = 2  # Finishing and storing a vector.
+PACKED = 0.75  # Packing a cell as part of a square...
+GATHERED = 2  # ...or alone, from a line that later chunks must fetch again.
 STRIDED = 1.5  # Reading or writing one cell that is not beside the last.
 TASK = 50_000  # Less work than this is not worth handing to another thread.
 
 FAR_TERMS = 0.08  # Products take this much longer when their terms lie far apart.
-EVICTED = 40  # A tile that uses this many bytes of each evicted line takes twice as long.
+CHANNEL_LANES = 2  # Vectors along depthwise channels wait on memory, and take this much longer.
 TRANSPOSED_REUSE = 32  # Products for each cell, from which transposing it may pay.
 TASKS_PER_THREAD = 4  # So that a thread which starts late holds nobody up.
 PACKING_SHARE = 0.04  # Of a task's time, before it is cut smaller for that reason.
@@ -71,10 +72,13 @@ STENCIL_STRIDE = 4  # Past this, neighbouring windows share too few cells.
 STENCIL_READ = 0.5  # Cycles to find a row of the source.
 STENCIL_TILE = 15  # Cycles to start and end a tile, apart from its stores.
 STENCIL_SHORT = 2  # In a weight gradient, a short tile's rows take this much longer.
-STENCIL_EVICTED = 2  # So do products whose cells have left the second-level cache.
+STENCIL_ADDED = 0.15  # Its whole tiles take this much longer, to add their sums to memory.
+# By the bytes of one way of a cache: how much longer products take whose cells have left it.
+STENCIL_EVICTED = {WAY_BYTES: 0.3, 64 * 2**10: 2}
 
 # Panels of channels. Cycles to read or write one vector of an array...
 IN_PLACE = 0.75
-STAGED = {True: 1.5, False: 5}  # ...through a buffer, by whether it is channel-last...
+STAGED = {True: 2.25, False: 4.5}  # ...through a buffer, by whether it is channel-last...
 ACROSS = 0.5  # ...and the more that it takes when a tile's rows lie the wrong way.
+SQUARE = 4  # LLVM transposes a square of this side best, however wide the vectors are.
 STAGED_BYTES = 4 * 2**20  # A larger buffer would leave the last-level cache.

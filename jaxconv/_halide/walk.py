@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import halide as hl
 
-from jaxconv._halide import machine
+from jaxconv._halide import machine, tuning
 from jaxconv._halide.machine import upto
 
 
@@ -21,11 +21,21 @@ class Panel(NamedTuple):
     vectors: int
     lanes: int
     channel_last: bool
-    staged: bool  # Channel-first, it must be, and then no plane has fewer cells than `lanes`.
+    staged: bool  # Channel-first, it must be.
+
+    @property
+    def side(self) -> int:
+        """Of the squares that transpose a plane, which must have that many cells."""
+        return min(self.lanes, tuning.SQUARE)
 
     @property
     def width(self) -> int:
         return self.vectors * self.lanes
+
+
+def lanes(channels: int, itemsize: int, *planes: int) -> int:
+    """Of a panel's vectors. `planes` are the cells of any that it must transpose."""
+    return machine.lanes(min([channels, *(n for n in planes if n < tuning.SQUARE)]), itemsize)
 
 
 class Sizes(NamedTuple):
@@ -74,19 +84,20 @@ class Walk:
         """A function of `(lane, cell, inner, job)`."""
         if not staged:
             return lambda *at: array[self._place(cells, *at)]
-        lane, job, lanes = self.lane, self.job, self.panel.lanes
-        cell, square, vector = hl.vars("cell square vector")
+        lane, job, side = self.lane, self.job, self.panel.side
+        cell, part, square, vector = hl.vars("cell part square vector")
         read, buffer = hl.Func("read"), hl.Func("buffer")
         step = self.sizes.channels if self.panel.channel_last else 1
         read[cell, lane, job] = array[self._place(cells, lane, cell * step, 0, job)]
         buffer[lane, cell, job] = read[cell, lane, job]
-        buffer.split(lane, vector, lane, lanes).vectorize(lane).never_partition_all()
         if self.panel.channel_last:
-            buffer.unroll(vector)
+            self.in_registers(buffer)
         else:  # A square is loaded along its cells, shuffled, and stored along its channels.
-            buffer.split(cell, square, cell, lanes, hl.TailStrategy.ShiftInwards)
-            buffer.reorder(lane, cell, square, vector).unroll(cell)
-            read.compute_at(buffer, square).vectorize(cell).unroll(lane)
+            buffer.split(lane, vector, lane, self.panel.lanes).split(lane, part, lane, side)
+            buffer.split(cell, square, cell, side, hl.TailStrategy.ShiftInwards)
+            buffer.reorder(lane, cell, part, square, vector).never_partition_all()
+            buffer.vectorize(lane).unroll(cell).unroll(part)
+            read.compute_at(buffer, part).vectorize(cell).unroll(lane)
         self.buffers.append(buffer)
         return lambda lane, cell, _, job: buffer[lane, upto(cell, cells - 1), job]
 
@@ -97,7 +108,9 @@ class Walk:
         domain.where(job < self.jobs)
         return domain, variables, job
 
-    def write(self, rows: int, results: Callable[..., tuple[Any, Any]]) -> tuple[hl.Func, Any]:
+    def write(
+        self, dtype: hl.Type, rows: int, results: Callable[..., tuple[Any, Any]]
+    ) -> tuple[hl.Func, Any]:
         """The scheduled array of results, and the loop in which to compute a tile of them.
 
         `results(lane, row, inner, column, job)` gives a value, and its cell or a negative number.
@@ -110,12 +123,11 @@ class Walk:
         value, cell = results(*at, job)
         domain.where(cell >= 0)
         out = written = hl.Func("written")
-        unset = hl.undef(hl.Expr(value).type())
         if self.panel.channel_last:
-            out[self.lane] = unset
+            out[self.lane] = hl.undef(dtype)
             out[self._place(cells, at[0], cell, at[2], job)] = value
         else:
-            written[self.lane, self.column, job] = unset
+            written[self.lane, self.column, job] = hl.undef(dtype)
             written[at[0], upto(cell, cells - 1), job] = value
             out, own, task = self._unstaged(written, cells)
         self.in_registers(written.update().allow_race_conditions(), at[1], lane=at[0])
@@ -127,14 +139,16 @@ class Walk:
 
     def _unstaged(self, buffer: hl.Func, cells: Any) -> tuple[hl.Func, Any, Any]:
         """A channel-first array from each job's buffer, and its loops over jobs and tasks."""
-        lanes, out, read = self.panel.lanes, hl.Func("out"), hl.Func("read")
-        counts = lanes, lanes, (cells + lanes - 1) // lanes, self.panel.vectors
-        _, (cell, lane, square, vector, own, task), job = self._over_jobs(*counts)
-        at = vector * lanes + lane, hl.min(square * lanes, cells - lanes) + cell
+        (vectors, lanes, *_), side = self.panel, self.panel.side
+        counts = side, side, lanes // side, (cells + side - 1) // side, vectors
+        _, (cell, lane, part, square, vector, own, task), job = self._over_jobs(*counts)
+        at = vector * lanes + part * side + lane, hl.min(square * side, cells - side) + cell
+        out, read = hl.Func("out"), hl.Func("read")
         read[self.lane, self.column, self.job] = buffer[self.lane, self.column, self.job]
         out[self.lane] = hl.undef(buffer.type())
         out[self._place(cells, *at, 0, job)] = read[*at, job]
-        out.update().allow_race_conditions().vectorize(cell).unroll(lane).never_partition_all()
-        read.compute_at(out, square).vectorize(self.lane).unroll(self.column)
+        write = out.update().allow_race_conditions().never_partition_all()
+        write.vectorize(cell).unroll(lane).unroll(part)
+        read.compute_at(out, part).vectorize(self.lane).unroll(self.column)
         self.buffers.append(buffer)
         return out, own, task

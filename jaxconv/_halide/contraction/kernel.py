@@ -46,7 +46,8 @@ class Tables(NamedTuple):
     rows: np.ndarray  # [band, tile, row, (a, out, bias)]
     kinds: np.ndarray  # [task, tile], numbered apart for each part
     panels: np.ndarray  # [block, panel, (a, b, out, bias)]
-    terms: np.ndarray  # [part, chunk, term]: offsets in b
+    terms: np.ndarray  # [part, chunk, entry, (b, term)], in the order of packing
+    squares: np.ndarray  # [part, chunk]: so many fours of its first entries are neighbours in b
     runs: np.ndarray  # [kind, chunk, run, (a, first term, terms)]
     slides: np.ndarray  # [kind, chunk, run, (a, first term, blocks)]
     counts: np.ndarray  # [kind, chunk, (runs, slides)]
@@ -56,6 +57,7 @@ class Steps(NamedTuple):
     """The integers that go with the tables."""
 
     a_term: int  # From one term of a run to the next.
+    chunk_size: int
     b_lane: int
     out_lane: int
     out_part: int  # Each part has a result of its own.
@@ -72,30 +74,38 @@ def pipeline(variant: Variant) -> tuple[hl.Func, list[Any]]:
     a, b, bias = (hl.ImageParam(real, 1, name) for name in ("a", "b", "bias"))
     low, high = hl.Param(real, "low"), hl.Param(real, "high")
     # Halide's first axis is NumPy's last.
-    known = [5, None], [3, variant.rows, None, None], [None] * 2, [4, None, None], [None] * 3
+    known = [5, None], [3, variant.rows, None, None], [None] * 2, [4, None, None]
+    known += [2, None, None, None], [None] * 2
     extents = zip([*known, *[[3, None, None, None]] * 2, [2, None, None]], Tables._fields)
-    tables = tasks, rows, kinds, panels, terms, runs, slides, listed = [
+    tables = tasks, rows, kinds, panels, terms, squares, runs, slides, listed = [
         machine.dense(hl.Int(32), *e) for e in extents
     ]
     steps: Any = Steps(*(hl.Param(hl.Int(32), name) for name in Steps._fields))
     here = lane, row, panel, tile, task = hl.vars("lane row panel tile task")
-    term, chunk = hl.vars("term chunk")
+    chunk = hl.Var("chunk")
 
     def share(task: Any) -> list[Any]:
-        counted = rows.dim(3), panels.dim(2), terms.dim(2)
+        counted = rows.dim(3), panels.dim(2), terms.dim(3)
         return [upto(tasks[i, task], dim.max()) for i, dim in enumerate(counted)]
 
     # What to compute.
     band, block, part = share(task)
-    packed, start, sums, total, out = map(hl.Func, ("packed", "start", "sums", "total", "out"))
-    at = panels[1, panel, block] + terms[term, chunk, part] + lane * steps.b_lane
-    packed[lane, term, panel, chunk, task] = b[upto(at, steps.b_last)]
+    start, sums, total, out = map(hl.Func, ("start", "sums", "total", "out"))
+    packed = _packed(
+        variant,
+        lambda i, entry: terms[i, entry, chunk, part],
+        squares[chunk, part],
+        panels[1, panel, block],
+        b,
+        (panel, chunk, task),
+        steps,
+    )
 
     start[*here[1:]] = rows[0, row, tile, band] + panels[0, panel, block]
     kind = chunk, upto(kinds[tile, task], runs.dim(3).max())
 
     def steps_of(table: Any, column: int, *inner: tuple[int, int]) -> hl.RDom:
-        r = hl.RDom([(0, terms.dim(0).extent()), (0, table.dim(1).extent()), *inner])
+        r = hl.RDom([(0, steps.chunk_size), (0, table.dim(1).extent()), *inner])
         # With indices this plain, Halide makes them the loops' bounds.
         r.where(r.y < listed[column, *kind])
         r.where(r.x < table[2, r.y, *kind])
@@ -103,7 +113,7 @@ def pipeline(variant: Variant) -> tuple[hl.Func, list[Any]]:
 
     def product(table: Any, run: Any, row: Any, cell: Any, term: Any) -> Any:
         at = start[row, panel, tile, task] + table[0, run, *kind] + lane * variant.a_lane
-        term = upto(table[1, run, *kind] + term, terms.dim(0).max())
+        term = upto(table[1, run, *kind] + term, steps.chunk_size - 1)
         factor = packed[0 if variant.b_shared else lane, term, panel, chunk, task]
         return a[upto(at + cell * steps.a_term, steps.a_last)] * factor
 
@@ -117,7 +127,7 @@ def pipeline(variant: Variant) -> tuple[hl.Func, list[Any]]:
         value = product(slides, q.y, 0, first + q.z, first + taken)
         sums[*here, chunk] += hl.select(tap == taken, value, zero)
 
-    chunks = hl.RDom([(0, terms.dim(1).extent())], "chunks")
+    chunks = hl.RDom([(0, terms.dim(2).extent())], "chunks")
     if variant.chunked:
         total[*here] = hl.cast(real, 0)
         total[*here] += sums[*here, chunks.x]
@@ -164,12 +174,47 @@ def pipeline(variant: Variant) -> tuple[hl.Func, list[Any]]:
     in_registers(sums.update(0).reorder(lane, row, r.x, r.y))
     if variant.block:
         in_registers(sums.update(1).reorder(lane, row, q.z, q.x, q.y).unroll(q.z))
-    if not variant.b_shared:
-        packed.specialize(steps.b_lane == 1).vectorize(lane, variant.lanes).unroll(lane)
-        # Lanes far apart can share a set of the cache, which holds only a few lines.
-        few, group = math.gcd(variant.width, tuning.CACHE_WAYS), hl.Var("group")
-        packed.split(lane, group, lane, few).unroll(lane).reorder(lane, term, group)
 
     for flat in (a, b, bias, out.output_buffer()):
         flat.dim(0).set_min(0)
     return out, [a, b, bias, low, high, *tables, *steps]
+
+
+def _packed(
+    variant: Variant, terms: Any, squares: Any, first: Any, b: Any, outer: Any, steps: Any
+) -> hl.Func:
+    """[lane, term, *outer]: a chunk of a panel of `b`, which is read in the order that it lies.
+
+    `terms` and `squares` are the chunk's, and `first` is the panel's offset.
+    """
+    lane, term, cell = hl.vars("lane term cell")
+    packed, read, side = hl.Func("packed"), hl.Func("read"), tuning.SQUARE
+    width, last = 1 if variant.b_shared else variant.width, steps.chunk_size - 1
+
+    def value(lane: Any, entry: Any, past: Any = 0) -> Any:
+        at = first + terms(0, upto(entry, last)) + past + lane * steps.b_lane
+        return b[upto(at, steps.b_last)]
+
+    def place(entry: Any) -> Any:
+        return upto(terms(1, upto(entry, last)), last)
+
+    packed[lane, term, *outer] = hl.undef(b.type())
+    r, (r_lane, r_entry) = machine.loops(width, steps.chunk_size)
+    r.where(r_entry >= squares * side)
+    packed[r_lane, place(r_entry), *outer] = value(r_lane, r_entry)
+    singles = packed.update().never_partition_all()
+    if width > 1:
+        singles.specialize(steps.b_lane == 1).vectorize(r_lane, variant.lanes).unroll(r_lane)
+        singles.unroll(r_lane, math.gcd(width, side))
+    if width % side == 0:
+        read[cell, lane, term, *outer] = value(lane, term * side, cell)
+        s, (s_lane, s_cell, part, square) = machine.loops(
+            side, side, width // side, steps.chunk_size // side
+        )
+        s.where(square < squares)
+        at = part * side + s_lane
+        packed[at, place(square * side + s_cell), *outer] = read[s_cell, at, square, *outer]
+        stage = packed.update(1).allow_race_conditions().never_partition_all()
+        stage.vectorize(s_lane).unroll(s_cell).unroll(part)
+        read.compute_at(packed, part).vectorize(cell).unroll(lane)
+    return packed

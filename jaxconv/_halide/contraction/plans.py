@@ -73,8 +73,9 @@ def _nests(
     kept, summed, made = loop(names[0]), loop(names[1]), loop(names[2], bias=1)
     groups = loop("G", bias=made.size)
     spatial = [slide.sweep(pair, loop(i)) for i, (slide, pair) in enumerate(zip(slides, margins))]
+    divisible = result == "weight" and op.batch * math.prod(op.outs) > tuning.UNDIVIDED_TERMS
     nest = functools.partial(
-        Nest, cells=op.cells(result), itemsize=op.dtype.itemsize, divisible=result == "weight"
+        Nest, cells=op.cells(result), itemsize=op.dtype.itemsize, divisible=divisible
     )
     outer = Sweep.of_results(kept), Sweep.of_terms(summed), *spatial
 
@@ -85,6 +86,18 @@ def _nests(
     inside = adjacent or (may and summed.size >= longest)
     sweeps = [outer[0], *spatial, outer[1]] if inside else list(outer)
     yield nest(sweeps, [groups], made), False
+    if result == "weight" and op.pointwise and kept.out == 1 and not any(map(any, margins)):
+        # A product of two plain matrices. Either can give the lanes, and these lie side by side.
+        rows = Sweep.of_results(_swap(made)._replace(bias=0))
+        terms = Sweep.of_terms(_swap(loop(len(op.axes) - 1))._replace(size=math.prod(op.outs)))
+        yield (
+            nest(
+                [rows, Sweep.of_terms(_swap(summed)), terms],
+                [_swap(groups)],
+                _swap(kept)._replace(bias=1),
+            ),
+            True,
+        )
     if groups.a == 1 and made.size == 1 and groups.size > 1:
         yield nest(sweeps, [], groups), False
 
@@ -100,11 +113,12 @@ def _nests(
         yield _swapped(nest(list(outer), [groups], made)), True
 
 
+def _swap(loop: Loop) -> Loop:
+    return loop._replace(a=loop.b, b=loop.a)
+
+
 def _swapped(nest: Nest) -> Nest:
     """With one kind of result, filters can be the rows, and vectors can run along the windows."""
-
-    def swap(loop: Loop) -> Loop:
-        return loop._replace(a=loop.b, b=loop.a)
 
     def terms(sweep: Sweep) -> Sweep:
         (kind,), order = sweep.kinds, np.argsort(sweep.b)
@@ -113,13 +127,13 @@ def _swapped(nest: Nest) -> Nest:
             [Kind(1, kind.terms, first)], Loop(1), second - first, kind.a + order * sweep.a_term
         )
 
-    *outers, lane = [swap(s.result._replace(size=s.kinds[0].results)) for s in nest.sweeps]
+    *outers, lane = [_swap(s.result._replace(size=s.kinds[0].results)) for s in nest.sweeps]
     while outers and (outers[-1].size == 1 or outers[-1] == lane.around(outers[-1].size)):
         lane = lane._replace(size=lane.size * outers.pop().size)  # Unpadded rows join up.
     sweeps = sorted(map(terms, nest.sweeps), key=lambda sweep: len(sweep.b) > 1)
     return nest._replace(
-        sweeps=[Sweep.of_results(swap(nest.vectorised)), *sweeps],
-        panels=[*map(swap, nest.panels), *outers],
+        sweeps=[Sweep.of_results(_swap(nest.vectorised)), *sweeps],
+        panels=[*map(_swap, nest.panels), *outers],
         lane=lane,
     )
 

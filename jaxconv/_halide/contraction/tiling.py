@@ -64,9 +64,6 @@ class Tiling:
         if fits and self.terms <= tuning.LONGEST_SUM:
             return self.terms
         most = max(tuning.CHUNK_BYTES // self._term_bytes, tuning.LEAST_CHUNK)
-        results = math.prod(sum(kind.results for kind in s.kinds) for s in self.nest.sweeps)
-        if self.nest.lane and self.nest.lane.a and results <= tuning.FEW_RESULTS:
-            most = tuning.STREAMED_CHUNK
         return ceil_div(self.terms, ceil_div(self.terms, most))
 
     @functools.cached_property
@@ -113,23 +110,29 @@ class Tiling:
         apart = abs(self.nest.sweeps[-1].a_term) * self.nest.itemsize
         if not lane.a:
             tile += products * tuning.FAR_TERMS * min(apart / tuning.FAR_BYTES, 1)
-        elif self.nest.lane:  # Each row streams from a place of its own.
-            # Lines a power of two apart crowd into a few sets of the first-level cache.
-            lines = (
-                tuning.CACHE_WAYS
-                * tuning.WAY_BYTES
-                / max(math.gcd(apart, tuning.WAY_BYTES), tuning.LINE_BYTES)
-            )
-            evicted = np.minimum(terms, self.chunk) + self.rows > lines
-            used = min(self.width * self.nest.itemsize, tuning.LINE_BYTES)
-            tile = tile * (1 + evicted * tuning.EVICTED / used) + self.rows * tuning.ROW
+        elif self.nest.lane:
+            tile *= tuning.CHANNEL_LANES
         return int(tiles.sum()), float(tiles @ tile)
+
+    @property
+    def transposes(self) -> bool:
+        """Whether terms that are neighbours in `b` are packed by squares."""
+        lane = self.nest.lane
+        return bool(lane) and lane.b != 1 and self.width % tuning.SQUARE == 0
 
     @property
     def _packing(self) -> float:
         """The cycles to pack one panel."""
         lane = self.nest.lane
-        return self.terms * (1 if not lane else self.vectors if lane.b == 1 else self.width)
+        if not lane or lane.b == 1:
+            return self.terms * (self.vectors if lane else 1)
+        inner = self.nest.sweeps[-1].b
+        dense = self.chunk == self.terms or (len(inner) > 1 and inner[1] - inner[0] == 1)
+        return (
+            self.terms
+            * self.width
+            * (tuning.PACKED if dense and self.transposes else tuning.GATHERED)
+        )
 
     @functools.cached_property
     def tasks(self) -> tuple[int, int, int]:

@@ -142,7 +142,7 @@ def _slide(variant: Variant, walk: Walk, tables: Any, steps: Any, operands: list
         cell = rows[row, walk.tile_and_panel(inner, job)[0]] + columns[0, column]
         return machine.clipped(value, *ends) if variant.clips else value, cell
 
-    out, per_tile = walk.write(variant.rows, results)
+    out, per_tile = walk.write(array.type(), variant.rows, results)
     sums.compute_at(per_tile)
     return out
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from jaxconv._geometry import Axis, ceil_div
-from jaxconv._halide import machine, tuning
+from jaxconv._halide import machine, tuning, walk
 from jaxconv._halide.depthwise.kernel import Variant
 from jaxconv._halide.walk import Panel
 from jaxconv._ops.conv.op import Conv
@@ -17,9 +17,7 @@ from jaxconv._ops.conv.op import Conv
 
 def tilings(op: Conv, role: str) -> Iterator["Tiling"]:
     planes, transposed = (math.prod(op.sizes), math.prod(op.outs)), role == "conv_transpose"
-    lanes = machine.lanes(
-        min(op.channels, *[] if op.channel_last else planes, 2**31), op.dtype.itemsize
-    )
+    lanes = walk.lanes(op.channels, op.dtype.itemsize, *([] if op.channel_last else planes))
     for along, axis in enumerate(op.axes):
         stride = axis.stride // math.gcd(axis.stride, axis.dilation)
         others = [a for i, a in enumerate(op.axes) if i != along]
@@ -119,7 +117,7 @@ class Tiling:
         term = (
             panel.vectors * (products / 2 + (reads + self.taps) / 8) + reads * tuning.STENCIL_READ
         )
-        term *= 1 + self._evicts * tuning.STENCIL_EVICTED
+        term *= 1 + self._evicted + (variant.role == "conv_weight_grad") * tuning.STENCIL_ADDED
         tile = tuning.STENCIL_TILE + variant.rows * panel.vectors
         tiles = len(self.firsts)
         if variant.role == "conv_weight_grad":
@@ -135,15 +133,18 @@ class Tiling:
         return (cycles + moved * (moving + (not dense) * tuning.ACROSS)) * op.batch * self._panels
 
     @property
-    def _evicts(self) -> bool:
-        """Whether, in place, the cells that a column reads leave the cache before the next's."""
-        op, reads = self.op, self.variant.reads(self.taps)
+    def _evicted(self) -> float:
+        """The slowdown, in place, when what one column reads leaves a cache before the next."""
+        op, reads = self.op, self.variant.reads(self.taps) * (not self.variant.panel.staged)
         cell = op.channels * op.dtype.itemsize
         pitch = cell * math.prod(self.source[self.along + 1 :]) * self.axis.dilation
-        # Lines a power of two apart crowd into a few of its sets.
-        crowded = max(math.gcd(pitch, tuning.SECOND_WAY_BYTES), cell * op.taps // self.axis.kernel)
-        room = tuning.CACHE_WAYS * tuning.SECOND_WAY_BYTES
-        return not self.variant.panel.staged and reads * crowded > room
+        row = cell * op.taps // self.axis.kernel
+        # Lines a power of two apart crowd into a few of a cache's sets.
+        return sum(
+            slowdown
+            for way, slowdown in tuning.STENCIL_EVICTED.items()
+            if reads * max(math.gcd(pitch, way), row) > tuning.CACHE_WAYS * way
+        )
 
     @functools.cached_property
     def share(self) -> int:

@@ -72,7 +72,7 @@ def boxes(variant: Variant) -> tuple[hl.Func, list[Any]]:
 
     dtype = _winners(variant) if role == "max_pool_winner" else real
     out, per_result = walk.write(
-        1, lambda lane, _, *at: (hl.cast(dtype, total[lane, *at]), own_cell(*at))
+        dtype, 1, lambda lane, _, *at: (hl.cast(dtype, total[lane, *at]), own_cell(*at))
     )
     walk.in_registers(total.compute_at(per_result))
     walk.in_registers(total.update().reorder(lane, r.x, r.y))

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxconv._geometry import Axis, Edge, ceil_div
-from jaxconv._halide import machine, tuning
+from jaxconv._halide import machine, tuning, walk
 from jaxconv._halide.machine import View
 from jaxconv._halide.pool import kernel
 from jaxconv._halide.walk import Panel, Sizes
@@ -37,7 +37,7 @@ def _panel(op: Pool) -> Panel:
         )
     # Any planes can share a vector, even those of different samples.
     planes, cells = op.batch * op.channels, [math.prod(op.sizes), math.prod(op.outs)]
-    lanes = machine.lanes(min(ceil_div(planes, machine.THREADS), *cells), op.dtype.itemsize)
+    lanes = walk.lanes(ceil_div(planes, machine.THREADS), op.dtype.itemsize, *cells)
     vector = max(cells) * lanes * op.dtype.itemsize
     if lanes == 1 or vector > tuning.STAGED_BYTES:
         return _PLANE

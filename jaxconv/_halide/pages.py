@@ -15,7 +15,7 @@ import numpy as np
 
 from jaxconv._halide import tuning
 
-HUGE_PAGE = 2**21
+HEAP = 64 * 2**20  # The heaps that malloc keeps for threads start at multiples of this.
 MAPS = Path("/proc/self/maps")
 AVAILABLE = hasattr(mmap, "MADV_HUGEPAGE") and MAPS.exists()
 
@@ -27,26 +27,21 @@ if AVAILABLE:
 
 
 def prefer_huge(array: np.ndarray) -> None:
-    """A hint, which changes no contents, and which the system is free to refuse.
-
-    It covers the large block that holds the array. Failing that, it reaches one array further each
-    way, since XLA lays arrays of one size side by side, and an activation is written next.
-    """
+    """A hint on the block that holds the array. It changes no contents, and may be refused."""
     start = array.ctypes.data
-    near = range(start - array.nbytes, start + 2 * array.nbytes)
-    blocks = _large_blocks(time.monotonic() // tuning.MAPS_SECONDS)
-    block = next((block for block in blocks if start in block), near)
-    first, stop = min(block.start, near.start), max(block.stop, near.stop)
-    first, stop = first - first % HUGE_PAGE, stop + -stop % HUGE_PAGE
-    _madvise(first, stop - first, mmap.MADV_HUGEPAGE)
+    blocks = _fresh_blocks(time.monotonic() // tuning.MAPS_SECONDS)
+    unlisted = range(start - start % mmap.PAGESIZE, start + array.nbytes)
+    block = next((block for block in blocks if start in block), unlisted)
+    if len(block) > tuning.REUSED_BYTES:
+        _madvise(block.start, len(block), mmap.MADV_HUGEPAGE)
 
 
 @functools.lru_cache(maxsize=1)
-def _large_blocks(_period: float) -> list[range]:
+def _fresh_blocks(_period: float) -> list[range]:
     """A program's block comes back at the same address, so a recent list serves."""
     blocks = [range(0)]
     for start, stop in _ANONYMOUS.findall(MAPS.read_bytes()):
         start, stop = int(start, 16), int(stop, 16)
         joins = blocks[-1].stop == start  # A hint on a part of a mapping splits it.
         blocks.append(range(blocks.pop().start if joins else start, stop))
-    return [block for block in blocks if len(block) > tuning.HEAP_BYTES]
+    return [block for block in blocks if len(block) > tuning.REUSED_BYTES and block.start % HEAP]

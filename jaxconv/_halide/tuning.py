@@ -14,8 +14,8 @@ SLIDING_BLOCKS = (3, 4, 5, 6, 7)
 PANEL_BYTES = 320 * 2**10  # One panel of all terms must stay in the second-level cache.
 BLOCK_BYTES = 128 * 2**10  # A task's panels, or its running sums, share that cache with the data.
 CHUNK_BYTES = 8 * 2**10  # A chunk of one panel stays in the first-level cache.
-ADVISED_BYTES = 256 * 2**10  # A smaller result faults for less than asking for huge pages takes.
-HEAP_BYTES = 64 * 2**20  # A mapping no larger may be one of malloc's heaps, which it reuses.
+ADVISED_BYTES = 256 * 2**10  # Asking for huge pages takes 0.02 ms, too long for a smaller result.
+REUSED_BYTES = 32 * 2**20  # malloc keeps blocks up to this size, so their pages are seldom fresh.
 MAPS_SECONDS = 0.5  # Listing the mappings takes a millisecond, so it is done this seldom.
 
 LINE_BYTES = 64
@@ -56,6 +56,7 @@ CALL = 20_000  # Going from XLA through Python to a kernel.
 
 # Pools.
 POOLED_VECTORS = 8  # Of channels, which share the work of finding a window's cells.
+POOLED_SLIDING = 1.6  # Brings a convolution's cost to the scale of the pools'.
 POOLED_STAGED = 4  # The same, in a buffer.
 POOLED_STAGING = 0.05  # Nanoseconds to move a cell through one.
 POOLED = 0.012  # Nanoseconds to add a tap of one channel...

@@ -8,13 +8,13 @@ that would read padding are simply not listed. Where a tile's rows are neighbour
 read the same cells, it slides: it takes a block of terms at a time, and loads each cell once.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import halide as hl
 import numpy as np
 
-from jaxconv._halide import machine, tuning
+from jaxconv._halide import machine
+from jaxconv._halide.contraction import packing
 from jaxconv._halide.machine import upto
 
 
@@ -58,6 +58,8 @@ class Steps(NamedTuple):
 
     a_term: int  # From one term of a run to the next.
     chunk_size: int
+    most_squares: int
+    term_last: int
     b_lane: int
     out_lane: int
     out_part: int  # Each part has a result of its own.
@@ -91,7 +93,7 @@ def pipeline(variant: Variant) -> tuple[hl.Func, list[Any]]:
     # What to compute.
     band, block, part = share(task)
     start, sums, total, out = map(hl.Func, ("start", "sums", "total", "out"))
-    packed = _packed(
+    packed = packing.packed(
         variant,
         lambda i, entry: terms[i, entry, chunk, part],
         squares[chunk, part],
@@ -178,43 +180,3 @@ def pipeline(variant: Variant) -> tuple[hl.Func, list[Any]]:
     for flat in (a, b, bias, out.output_buffer()):
         flat.dim(0).set_min(0)
     return out, [a, b, bias, low, high, *tables, *steps]
-
-
-def _packed(
-    variant: Variant, terms: Any, squares: Any, first: Any, b: Any, outer: Any, steps: Any
-) -> hl.Func:
-    """[lane, term, *outer]: a chunk of a panel of `b`, which is read in the order that it lies.
-
-    `terms` and `squares` are the chunk's, and `first` is the panel's offset.
-    """
-    lane, term, cell = hl.vars("lane term cell")
-    packed, read, side = hl.Func("packed"), hl.Func("read"), tuning.SQUARE
-    width, last = 1 if variant.b_shared else variant.width, steps.chunk_size - 1
-
-    def value(lane: Any, entry: Any, past: Any = 0) -> Any:
-        at = first + terms(0, upto(entry, last)) + past + lane * steps.b_lane
-        return b[upto(at, steps.b_last)]
-
-    def place(entry: Any) -> Any:
-        return upto(terms(1, upto(entry, last)), last)
-
-    packed[lane, term, *outer] = hl.undef(b.type())
-    r, (r_lane, r_entry) = machine.loops(width, steps.chunk_size)
-    r.where(r_entry >= squares * side)
-    packed[r_lane, place(r_entry), *outer] = value(r_lane, r_entry)
-    singles = packed.update().never_partition_all()
-    if width > 1:
-        singles.specialize(steps.b_lane == 1).vectorize(r_lane, variant.lanes).unroll(r_lane)
-        singles.unroll(r_lane, math.gcd(width, side))
-    if width % side == 0:
-        read[cell, lane, term, *outer] = value(lane, term * side, cell)
-        s, (s_lane, s_cell, part, square) = machine.loops(
-            side, side, width // side, steps.chunk_size // side
-        )
-        s.where(square < squares)
-        at = part * side + s_lane
-        packed[at, place(square * side + s_cell), *outer] = read[s_cell, at, square, *outer]
-        stage = packed.update(1).allow_race_conditions().never_partition_all()
-        stage.vectorize(s_lane).unroll(s_cell).unroll(part)
-        read.compute_at(packed, part).vectorize(cell).unroll(lane)
-    return packed

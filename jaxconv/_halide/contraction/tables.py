@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from jaxconv._geometry import ceil_div
-from jaxconv._halide import tuning
+from jaxconv._halide.contraction import packing
 from jaxconv._halide.contraction.kernel import Steps, Tables
 from jaxconv._halide.contraction.loops import Kind
 from jaxconv._halide.contraction.tiling import Tiling
@@ -38,7 +38,7 @@ def tabulate(tiling: Tiling) -> tuple[Tables, Steps]:
     sliding = np.repeat([kind[-1].slides for kind in kinds], parts)
     singles, slides = _in_blocks(chunked, sliding, a_term, tiling.block)
 
-    entries, squares = _packed(_filled(terms, parts, chunks, tiling.chunk), tiling.transposes)
+    entries, squares = packing.order(_filled(terms, parts, chunks, tiling.chunk), tiling.transposes)
     part, band, block = np.indices((parts, bands, blocks)).reshape(3, -1)
     tables = Tables(
         tasks=np.stack([band, block, part, band_sizes[band], block_sizes[block]], -1),
@@ -60,19 +60,17 @@ def tabulate(tiling: Tiling) -> tuple[Tables, Steps]:
     out_last += (parts - 1) * nest.cells
     lasts = np.array([max(reaches, default=0), terms.max(), out_last, bias_last])
     lasts += panels.max(0) + (tiling.width - 1) * np.array(lane[1:])
-    steps = Steps(a_term, tiling.chunk, lane.b, lane.out, nest.cells, *lasts.tolist())
+    steps = Steps(
+        a_term,
+        tiling.chunk,
+        int(squares.max()),
+        int(terms.max()),
+        lane.b,
+        lane.out,
+        nest.cells,
+        *lasts.tolist(),
+    )
     return Tables(*(np.ascontiguousarray(table, np.int32) for table in tables)), steps
-
-
-def _packed(offsets: np.ndarray, transposes: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Each chunk's terms in the order of packing, and how many squares they start with."""
-    order = np.argsort(offsets, -1, kind="stable")
-    ascending, side = np.take_along_axis(offsets, order, -1), tuning.SQUARE
-    runs = np.cumsum(np.diff(ascending, prepend=-2) != 1)  # Of neighbours.
-    lengths = np.searchsorted(runs, runs, "right") - np.searchsorted(runs, runs)
-    in_square = (ranks(runs) < lengths // side * side).reshape(offsets.shape) & transposes
-    order = np.take_along_axis(order, np.argsort(~in_square, -1, kind="stable"), -1)
-    return np.stack([np.take_along_axis(offsets, order, -1), order], -1), in_square.sum(-1) // side
 
 
 def _starts(count: int, width: int) -> np.ndarray:

@@ -45,7 +45,7 @@ class Tables(NamedTuple):
 
     rows: np.ndarray  # [tile, row]
     reads: np.ndarray  # [tile, row of the source]
-    columns: np.ndarray  # [column, (its cell, its terms)]
+    columns: np.ndarray  # [column, (its cell, its terms, its channel within a group)]
     terms: np.ndarray  # [column, term, (the source's cell, tap)]
     taps: np.ndarray  # [tap]: offsets in the weight. Those along a tile run fastest.
     # For a transposed convolution, the products that land on copies in the padding:
@@ -59,8 +59,9 @@ class Steps(NamedTuple):
     """The integers that go with the tables."""
 
     blocks: int
-    channel: int  # In the weight, from one to the next.
+    group: int  # In the weight, from one to the next.
     weight_last: int
+    width: int  # The results' channels in each group.
 
 
 def pipeline(variant: Variant) -> tuple[hl.Func, list[Any]]:
@@ -68,7 +69,7 @@ def pipeline(variant: Variant) -> tuple[hl.Func, list[Any]]:
     real = hl.Float(variant.bits)
     operands = [machine.dense(real, [None], name) for name in ("source", "other", "bias")]
     ends = hl.Param(real, "low"), hl.Param(real, "high")
-    known = [variant.rows, None], [None] * 2, [2, None], [2, None, None], [None]
+    known = [variant.rows, None], [None] * 2, [3, None], [2, None, None], [None]
     known += [3, None, None], [None] * 2, [None]
     tables: Any = Tables(*(machine.dense(hl.Int(32), *e) for e in zip(known, Tables._fields)))
     steps = Steps(*(hl.Param(hl.Int(32), name) for name in Steps._fields))
@@ -81,7 +82,7 @@ def pipeline(variant: Variant) -> tuple[hl.Func, list[Any]]:
 
 
 def _weight_place(walk: Walk, steps: Any, offset: Any, panel: Any, lane: Any) -> Any:
-    return upto(offset + (walk.channel(panel) + lane) * steps.channel, steps.weight_last)
+    return upto(offset + (walk.channel(panel) + lane) * steps.group, steps.weight_last)
 
 
 def _shift(walk: Walk, terms: Any) -> hl.Func:
@@ -108,7 +109,10 @@ def _slide(variant: Variant, walk: Walk, tables: Any, steps: Any, operands: list
     def factor(term: Any, tap: Any) -> Any:
         return packed[lane, upto(terms[1, term, column] + tap, taps.dim(0).max()), panel]
 
-    sums[*here] = bias[upto(walk.channel(panel) + lane, walk.sizes.channels - 1)]
+    biases = hl.Func("biases")
+    at = (walk.channel(block) + lane) * steps.width + tap
+    biases[lane, tap, block] = bias[upto(at, walk.sizes.channels * steps.width - 1)]
+    sums[*here] = biases.compute_root()[lane, upto(columns[2, column], steps.width - 1), panel]
     walk.in_registers(sums, row)
     passes = [(variant.block, 0, steps.blocks), (variant.rest, steps.blocks, 1)]
     passes, advance = passes[: 1 + bool(variant.rest)], variant.block

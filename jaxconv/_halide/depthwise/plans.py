@@ -16,8 +16,7 @@ from jaxconv._ops.finish import Finish
 
 
 def best(op: Conv, role: str) -> Tiling | None:
-    own_filters = op.depthwise and op.filters == op.channels
-    return _best(op.replace(finish=None, lowering=None), role) if own_filters else None
+    return _best(op.replace(finish=None, lowering=None), role)
 
 
 @functools.lru_cache(maxsize=256)
@@ -30,16 +29,24 @@ def cost(op: Conv, role: str) -> float:
     return tiling.nanoseconds if tiling else math.inf
 
 
-def run(op: Conv, role: str, source: jax.Array, other: jax.Array, *bias: jax.Array) -> jax.Array:
+def run(
+    op: Conv,
+    role: str,
+    source: jax.Array,
+    other: jax.Array,
+    *bias: jax.Array,
+    shape: tuple[int, ...] = (),
+) -> jax.Array:
+    """The result may be given another `shape`, where a reshape would be a step of its own."""
     tiling = best(op, role)
     assert tiling
     tables, steps, sizes = tabulate(tiling)
     return machine.call(
         machine.compiled(kernel.pipeline, tiling.variant._replace(clips=op.clips)),
-        View(jax.ShapeDtypeStruct(op.shape(op.roles[role].gives), op.dtype)),
+        View(jax.ShapeDtypeStruct(shape or op.shape(op.roles[role].gives), op.dtype)),
         View(source),
         View(other),
-        View(bias[0]) if bias else np.zeros(op.channels, op.dtype),
+        View(bias[0]) if bias else np.zeros(max(op.channels, op.filters), op.dtype),
         *map(float, op.finish or Finish()),
         *tables,
         *steps,

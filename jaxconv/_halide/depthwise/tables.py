@@ -16,18 +16,40 @@ from jaxconv._ops.windows import outer_sum, ranks
 def tabulate(tiling: Tiling) -> tuple[Tables, Steps, Sizes]:
     op, variant, along = tiling.op, tiling.variant, tiling.along
     edges, weight = op.edges or [Edge()] * len(op.axes), op.weight_steps
-    source = _steps(tiling.source, 1 if variant.panel.staged else op.channels)
-    grid = _steps(tiling.grid, op.channels if op.channel_last else 1)
+    source_channel, *source = _steps(tiling.source, 1 if variant.panel.staged else op.channels)
+    grid_channel, *grid = _steps(tiling.grid, op.channels if op.channel_last else 1)
+
+    # Within a group, every channel meets every filter, as on one more axis with a tap for each.
+    channel, filter_ = np.indices((op.group_channels, op.group_filters)).reshape(2, -1)
+    others = [
+        (
+            _meetings(axis, edges[i]),
+            tiling.grid[1 + i],
+            np.arange(axis.kernel) * weight[i],
+            grid[i],
+            source[i],
+        )
+        for i, axis in enumerate(op.axes)
+        if i != along
+    ]
+    pairs = np.column_stack([channel, filter_, np.arange(len(channel))])
+    others.append(
+        (
+            pairs,
+            tiling.grid[0],
+            channel * weight["C"] + filter_ * weight["F"],
+            grid_channel,
+            source_channel,
+        )
+    )
 
     columns = offsets = np.zeros(1, int)  # Their cells, and where their taps lie in the weight.
     products = np.zeros((1, 3), int)  # [product, (column, the source's cell, tap)]
-    for i, axis in enumerate(op.axes):
-        if i != along:
-            own = _meetings(axis, edges[i])[:, [0, 1, 2] if variant.transposed else [1, 0, 2]]
-            earlier = products * [tiling.grid[i], 1, axis.kernel]
-            products = outer_sum([earlier, own * [1, source[i], 1]])
-            columns = outer_sum([columns, np.arange(tiling.grid[i]) * grid[i]])
-            offsets = outer_sum([offsets, np.arange(axis.kernel) * weight[i]])
+    for meetings, size, own_offsets, grid_step, source_step in others:
+        own = meetings[:, [0, 1, 2] if variant.transposed else [1, 0, 2]] * [1, source_step, 1]
+        products = outer_sum([products * [size, 1, len(own_offsets)], own])
+        columns = outer_sum([columns, np.arange(size) * grid_step])
+        offsets = outer_sum([offsets, own_offsets])
     terms = _grouped(products[:, 0], products[:, 1:] * [1, tiling.taps], len(columns))
 
     rows, reads = _tiles(tiling, edges[along])
@@ -43,7 +65,9 @@ def tabulate(tiling: Tiling) -> tuple[Tables, Steps, Sizes]:
     tables = Tables(
         rows=np.where(rows < 0, -MOST_CELLS, rows * grid[along]),
         reads=reads,
-        columns=np.column_stack([columns, (terms[..., 0] >= 0).sum(1)]),
+        columns=np.column_stack(
+            [columns, (terms[..., 0] >= 0).sum(1), np.arange(len(columns)) % tiling.grid[0]]
+        ),
         terms=np.maximum(terms, 0),
         taps=np.where(
             taps < tiling.axis.kernel, offsets[:, None] + taps * weight[along], -1
@@ -54,8 +78,8 @@ def tabulate(tiling: Tiling) -> tuple[Tables, Steps, Sizes]:
     )
     return (
         Tables(*(np.ascontiguousarray(table, np.int32) for table in tables)),
-        Steps(tiling.blocks, weight["F"], op.cells("weight") - 1),
-        Sizes(op.batch, op.channels, *map(math.prod, (tiling.source, tiling.grid)), tiling.share),
+        Steps(tiling.blocks, weight["G"], op.cells("weight") - 1, tiling.grid[0]),
+        Sizes(op.batch, op.groups, *map(math.prod, (tiling.source, tiling.grid)), tiling.share),
     )
 
 

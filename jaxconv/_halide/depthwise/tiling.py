@@ -16,40 +16,47 @@ from jaxconv._ops.conv.op import Conv
 
 
 def tilings(op: Conv, role: str) -> Iterator["Tiling"]:
-    planes, transposed = (math.prod(op.sizes), math.prod(op.outs)), role == "conv_transpose"
-    lanes = walk.lanes(op.channels, op.dtype.itemsize, *([] if op.channel_last else planes))
-    for along, axis in enumerate(op.axes):
-        stride = axis.stride // math.gcd(axis.stride, axis.dilation)
-        others = [a for i, a in enumerate(op.axes) if i != along]
-        listed = math.prod(max(a.size, a.out) * a.kernel for a in others)
-        listed += max(axis.size, axis.out) * ceil_div(axis.kernel, tuning.STENCIL_BLOCK)
-        unreached = transposed and (stride < axis.stride or axis.dilation > axis.size)
-        if unreached or listed > tuning.PIECE_LISTED or stride > tuning.STENCIL_STRIDE:
-            continue
-        wraps = transposed and bool(op.edges) and op.edges[along].copies
-        shapes = tuning.STENCILS[machine.REGISTERS]
-        for (vectors, rows), staged in itertools.product(shapes, (False, True)):
-            panel, step = (
-                Panel(vectors, lanes, op.channel_last, staged),
-                stride if transposed else 1,
+    """Lanes are groups. Channel-first, a group's channels lie together like one larger plane."""
+    if op.groups == 1 or (op.channel_last and not op.groups == op.channels == op.filters):
+        return
+    planes = op.group_channels * math.prod(op.sizes), op.group_filters * math.prod(op.outs)
+    lanes = walk.lanes(op.groups, op.dtype.itemsize, *([] if op.channel_last else planes))
+    for vectors, rows in tuning.STENCILS[machine.REGISTERS]:
+        fits = max(planes) * vectors * lanes * op.dtype.itemsize <= tuning.STAGED_BYTES
+        ways = [False] * op.channel_last + [True] * fits if vectors * lanes <= op.groups else []
+        for staged, along in itertools.product(ways, range(len(op.axes))):
+            variant = _variant(
+                op, role, Panel(vectors, lanes, op.channel_last, staged), rows, along
             )
-            most = min((machine.REGISTERS - 1) // vectors - rows, tuning.STENCIL_BLOCK)
-            fits = max(planes) * panel.width * op.dtype.itemsize <= tuning.STAGED_BYTES
-            if (
-                panel.width > op.channels
-                or rows % step
-                or not (fits if staged else op.channel_last)
-            ):
-                continue
-            if axis.kernel <= most or role == "conv_weight_grad":  # It can drop a surplus tap.
-                block, rest = ceil_div(axis.kernel, ceil_div(axis.kernel, most)), 0
-            elif block := most - most % step:
-                rest = axis.kernel % block
-            else:
-                continue
-            variant = Variant(role, 8 * op.dtype.itemsize, panel, rows, stride, block, rest, wraps)
-            if (tiling := Tiling(op, variant, along)).share:
+            if variant and _few_terms(op, along) and (tiling := Tiling(op, variant, along)).share:
                 yield tiling
+
+
+def _variant(op: Conv, role: str, panel: Panel, rows: int, along: int) -> Variant | None:
+    """The kernel for tiles along this axis, if its windows fall into an unrolled pattern."""
+    axis, transposed = op.axes[along], role == "conv_transpose"
+    stride = axis.stride // math.gcd(axis.stride, axis.dilation)
+    # A transposed tile, and each block of its taps, must start in the stride's first phase.
+    step = stride if transposed else 1
+    unreached = transposed and (stride < axis.stride or axis.dilation > axis.size)
+    most = min((machine.REGISTERS - 1) // panel.vectors - rows, tuning.STENCIL_BLOCK)
+    if unreached or rows % step or stride > tuning.STENCIL_STRIDE or step > most < axis.kernel:
+        return None
+    if axis.kernel <= most or role == "conv_weight_grad":  # It can drop a surplus tap.
+        block, rest = ceil_div(axis.kernel, ceil_div(axis.kernel, most)), 0
+    else:
+        block, rest = most - most % step, axis.kernel % (most - most % step)
+    wraps = transposed and bool(op.edges) and op.edges[along].copies
+    return Variant(role, 8 * op.dtype.itemsize, panel, rows, stride, block, rest, wraps)
+
+
+def _few_terms(op: Conv, along: int) -> bool:
+    """Whether the tables are modest, and no result is too long a running sum."""
+    sizes = [max(axis.size, axis.out) * axis.kernel for axis in op.axes]
+    tiles = ceil_div(sizes.pop(along), min(op.kernel[along], tuning.STENCIL_BLOCK))
+    listed = tiles + math.prod(sizes) * op.group_channels * op.group_filters
+    terms = op.taps * max(op.group_channels, op.group_filters)
+    return listed <= tuning.PIECE_LISTED and terms <= tuning.LONGEST_SUM
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,12 +71,16 @@ class Tiling:
 
     @property
     def grid(self) -> tuple[int, ...]:
-        """The spatial sizes of the array that is cut into tiles."""
-        return self.op.sizes if self.variant.transposed else self.op.outs
+        """A group's channels and spatial sizes, in the array that is cut into tiles."""
+        return self._group(self.variant.transposed)
 
     @property
     def source(self) -> tuple[int, ...]:
-        return self.op.outs if self.variant.transposed else self.op.sizes
+        return self._group(not self.variant.transposed)
+
+    def _group(self, of_input: bool) -> tuple[int, ...]:
+        op = self.op
+        return (op.group_channels, *op.sizes) if of_input else (op.group_filters, *op.outs)
 
     @property
     def blocks(self) -> int:
@@ -97,11 +108,11 @@ class Tiling:
 
     @property
     def _columns(self) -> int:
-        return math.prod(self.grid) // self.grid[self.along]
+        return math.prod(self.grid) // self.grid[1 + self.along]
 
     @property
     def _panels(self) -> int:
-        return ceil_div(self.op.channels, self.variant.panel.width)
+        return ceil_div(self.op.groups, self.variant.panel.width)
 
     @property
     def _jobs(self) -> int:
@@ -110,7 +121,9 @@ class Tiling:
     @functools.cached_property
     def _cycles(self) -> float:
         op, variant, panel = self.op, self.variant, self.variant.panel
-        terms = math.prod(op.outs) * op.taps / (self.axis.out * self.axis.kernel)  # Of all columns.
+        terms = op.products / (
+            op.batch * op.groups * self.axis.out * self.axis.kernel
+        )  # Of all columns.
         products = variant.rows * self.taps / (variant.stride if variant.transposed else 1)
         reads = self.blocks * variant.reads(variant.block)
         reads += variant.reads(variant.rest) * bool(variant.rest)
@@ -137,7 +150,7 @@ class Tiling:
         """The slowdown, in place, when what one column reads leaves a cache before the next."""
         op, reads = self.op, self.variant.reads(self.taps) * (not self.variant.panel.staged)
         cell = op.channels * op.dtype.itemsize
-        pitch = cell * math.prod(self.source[self.along + 1 :]) * self.axis.dilation
+        pitch = cell * math.prod(self.source[self.along + 2 :]) * self.axis.dilation
         row = cell * op.taps // self.axis.kernel
         # Lines a power of two apart crowd into a few of a cache's sets.
         return sum(

@@ -110,15 +110,20 @@ def test_every_depthwise_tiling(rng):
     sizes, window = draw_window(rng, int(rng.integers(1, 4)))
     axes = tuple(Axis(n, k, s, d, *pads) for n, k, s, pads, d in zip(sizes, *window))
     modes = rng.choice(["zeros", "zeros", "reflect", "replicate", "circular"], len(axes)).tolist()
-    edges, channels = tuple(map(Edge.of, modes, axes)), int(rng.choice([4, 7]))
+    edges, groups, last = (
+        tuple(map(Edge.of, modes, axes)),
+        int(rng.choice([4, 7])),
+        rng.random() < 0.4,
+    )
+    channels, filters = [1, 1] if last else rng.choice([1, 2, 3], 2).tolist()
     op = Conv(
         batch=int(rng.choice([1, 3])),
-        channels=channels,
-        filters=channels,
-        groups=channels,
+        channels=groups * channels,
+        filters=groups * filters,
+        groups=groups,
         axes=axes,
         edges=edges if any(edge.copies for edge in edges) else (),
-        channel_last=rng.random() < 0.5,
+        channel_last=last,
         dtype=np.dtype(np.float32),
         precision=None,
         weight_order=str(rng.choice(["FCK", "KCF"])),
@@ -131,9 +136,11 @@ def test_every_depthwise_tiling(rng):
             patch.setattr(tuning, name, value)
         for role, (takes, *_) in op.roles.items():
             operands = [rng.integers(1, 5, op.shape(slot)).astype(np.float32) for slot in takes]
-            want = np.ravel(jax.jit(functools.partial(apply, op, role))(*operands))
+            want = np.asarray(jax.jit(functools.partial(apply, op, role))(*operands))
+            bias = np.arange(want.shape[op.channel_axis], dtype=np.float32)
+            want = np.ravel(want + op.per_channel(bias) if "weight" in takes else want)
             for tiling in tilings(op, role):
-                got, bias = np.full_like(want, np.nan), np.zeros(channels, np.float32)
+                got = np.full_like(want, np.nan)
                 geometry = itertools.chain(*depthwise_tables.tabulate(tiling))
                 kernel = checked(depthwise.pipeline, tiling.variant)
                 kernel(*map(np.ravel, operands), bias, 0, 0, *geometry, got)
@@ -212,7 +219,8 @@ def test_batch_in_pieces(last, pieces, monkeypatch):
 
 
 @pytest.mark.parametrize(("channels", "last"), [(7, True), (40, True), (72, True), (67, False)])
-def test_pools_of_whole_vectors(channels, last):
+def test_pools_of_whole_vectors(channels, last, monkeypatch):
+    monkeypatch.setattr(machine, "compiled", checked)
     x = np.round(3 * random(2, channels, 19, 18))  # With ties.
     x[0, -1, 3, 3], windows = np.nan, [reference.regular_windows(n, 9, 1, (4, 4)) for n in (19, 18)]
     options = {"kernel_size": 9, "stride": 1, "padding": 4, "lowering": "halide"}

@@ -37,7 +37,8 @@ def _cost(op: Pool, role: str) -> float:
     if not affordable(op, padded_cells(op)):
         return math.inf
     if role == "max_pool_grad":  # A compare, a select and an add for each tap.
-        return op.cells("output") * op.taps * 3 * tuning.FUSED + op.cells("input") * tuning.COPY / 2
+        reads = op.cells("output") * op.taps * _strided(op)
+        return reads * 3 * tuning.FUSED + op.cells("input") * tuning.COPY / 2
     cells, total = op.cells("input"), 0
     for _, axes in _groups(op):
         if _long(axes[0]):
@@ -47,11 +48,18 @@ def _cost(op: Pool, role: str) -> float:
             total += cells * tuning.COPY
         cells *= math.prod(axis.out / axis.size for axis in axes)
         count = min(math.prod(axis.kernel for axis in axes), tuning.UNROLLED_TAPS)
-        total += cells * (count * tuning.FUSED + tuning.COPY)
+        per_tap = tuning.FUSED * (tuning.SUMMED_TAP if role == "sum_pool" else 1)
+        total += cells * (count * per_tap + tuning.COPY)
     total -= op.cells("output") * tuning.COPY / 2  # The last pass's result is not read again.
-    return total + op.cells("input") * (
-        tuning.COPY if role == "max_pool_winner" and op.pads else tuning.FUSED
-    )
+    if role == "max_pool_winner" and op.pads:
+        return total * _strided(op) + op.cells("input") * tuning.COPY
+    return total + op.cells("input") * tuning.FUSED
+
+
+def _strided(op: Pool) -> float:
+    """The slowdown of a loop over winners whose vectors would run along overlapping strides."""
+    last = op.axes[-1]
+    return tuning.STRIDED_WINNERS if not op.channel_last and 1 < last.stride < last.span else 1
 
 
 def _preferred(op: Pool, role: str, target: Target) -> bool:

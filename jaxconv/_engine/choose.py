@@ -76,7 +76,8 @@ def across_edges(op: Op, role: str, target: Target) -> Lowering[Any] | None:
         return lowering.cost(op, role) if lowering.cost else math.inf
 
     best, whole = min(found.values(), key=lambda each: cost(each, op)), op.extended
-    apart = cost(choose(whole, role, target), whole) + whole.cells("input") * tuning.COPY
+    copied = whole.cells("input") * (1 if op.channel_last else tuning.ROW_COPIES)
+    apart = cost(choose(whole, role, target), whole) + copied * tuning.COPY
     return best if cost(best, op) <= apart else None
 
 

@@ -57,7 +57,7 @@ class Walk:
         self.jobs = self.sizes.samples * self.outers
         self.tasks = (self.jobs + self.sizes.share - 1) // self.sizes.share
         self.lane, self.inner, self.column, self.job = hl.vars("lane inner column job")
-        self.buffers: list[hl.Func] = []  # To be computed once for each job.
+        self._buffers: list[hl.Func] = []
 
     def tile_and_panel(self, inner: Any, job: Any) -> tuple[Any, Any]:
         outer = upto(job % self.outers, self.outers - 1)
@@ -98,8 +98,13 @@ class Walk:
             buffer.reorder(lane, cell, part, square, vector).never_partition_all()
             buffer.vectorize(lane).unroll(cell).unroll(part)
             read.compute_at(buffer, part).vectorize(cell).unroll(lane)
-        self.buffers.append(buffer)
+        self._buffers.append(buffer)
         return lambda lane, cell, _, job: buffer[lane, upto(cell, cells - 1), job]
+
+    def stage(self, consumer: hl.Func, job: Any, task: Any) -> None:
+        """Fill the buffers in these loops. Allocating for each job would take longer than some."""
+        for buffer in self._buffers:
+            buffer.compute_at(consumer, job).hoist_storage(consumer, task)
 
     def _over_jobs(self, *extents: Any) -> tuple[hl.RDom, Sequence[Any], Any]:
         """Loops inside those over a task's jobs and over the tasks: all of them, and the job."""
@@ -132,8 +137,7 @@ class Walk:
             out, own, task = self._unstaged(written, cells)
         self.in_registers(written.update().allow_race_conditions(), at[1], lane=at[0])
         out.update().parallel(task)  # Panels that overlap write the same values.
-        for buffer in self.buffers:
-            buffer.compute_at(out, own)
+        self.stage(out, own, task)
         out.output_buffer().dim(0).set_min(0)
         return out, hl.LoopLevel(written, at[2])
 
@@ -150,5 +154,5 @@ class Walk:
         write = out.update().allow_race_conditions().never_partition_all()
         write.vectorize(cell).unroll(lane).unroll(part)
         read.compute_at(out, part).vectorize(self.lane).unroll(self.column)
-        self.buffers.append(buffer)
+        self._buffers.append(buffer)
         return out, own, task

@@ -208,7 +208,6 @@ def _weight_grad(
     walk.in_registers(sums.update(0).reorder(lane, tap, r.x), tap, r.x)
     walk.in_registers(sums.update(1).reorder(lane, tap, q.x), tap)
     shift.compute_at(totals, s_block)
-    for buffer in walk.buffers:
-        buffer.compute_at(totals, s_own)
+    walk.stage(totals, s_own, task)
     out.output_buffer().dim(0).set_min(0)
     return out

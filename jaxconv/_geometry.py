@@ -58,6 +58,10 @@ class Axis(NamedTuple):
         """The length with the padding."""
         return self.before + self.size + self.after
 
+    def place(self, window: Any, tap: Any) -> Any:
+        """Where a tap reads. The input starts at 0."""
+        return window * self.stride + tap * self.dilation - self.before
+
     def reach_of(self, windows: int) -> int:
         """The `reach` of any number of windows."""
         return (windows - 1) * self.stride + self.span

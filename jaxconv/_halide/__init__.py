@@ -13,6 +13,7 @@ import numpy as np
 from jaxconv._halide import tuning
 from jaxconv._ops.lowering import Lowering, always
 from jaxconv._ops.op import Op, accumulator
+from jaxconv._ops.tuning import COPY
 
 INSTALLED = importlib.util.find_spec("halide") is not None
 MOST_CELLS = 2**28  # Halide's offsets in bytes are int32.
@@ -27,7 +28,9 @@ def lowering(kernels: Sequence[str], roles: Sequence[str]) -> Lowering[Any]:
 
     def cheapest(op: Op, role: str) -> tuple[float, ModuleType]:
         modules = [importlib.import_module(f"{__name__}.{name}.plans") for name in kernels]
-        return min(((m.cost(widened(op), role), m) for m in modules), key=lambda pair: pair[0])
+        cost, module = min(((m.cost(widened(op), role), m) for m in modules), key=lambda x: x[0])
+        copies = widened(op) != op and not op.roles[role].sums  # The others would not widen it.
+        return cost + copies * (op.cells("input") + op.cells("output")) * COPY, module
 
     def widened(op: Op) -> Op:
         return op.replace(dtype=accumulator(op.dtype))

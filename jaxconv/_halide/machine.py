@@ -48,9 +48,24 @@ def loops(*extents: Any) -> tuple[hl.RDom, list[Any]]:
     return domain, [domain[i] for i in range(len(extents))]
 
 
+def over_jobs(jobs: Any, share: Any, *extents: Any) -> tuple[hl.RDom, list[Any], Any]:
+    """`loops`, then one over a task's share of the jobs and one over the tasks; and the job."""
+    domain, variables = loops(*extents, share, (jobs + share - 1) // share)
+    job = variables[-1] * share + variables[-2]
+    domain.where(job < jobs)
+    return domain, variables, job
+
+
 def upto(index: Any, last: Any) -> Any:
     """An index from a table. Halide checks `last` against the array, once for the whole call."""
     return hl.unsafe_promise_clamped(index, 0, last)
+
+
+def larger(value: Any, so_far: Any) -> Any:
+    """NaN wins."""
+    return hl.select(
+        hl.strict_float(value > so_far) | hl.is_nan(hl.strict_float(value)), value, so_far
+    )
 
 
 def clipped(x: Any, low: Any, high: Any) -> Any:

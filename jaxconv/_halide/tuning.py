@@ -56,7 +56,6 @@ CALL = 20_000  # Going from XLA through Python to a kernel.
 
 # Pools.
 POOLED_VECTORS = 8  # Of channels, which share the work of finding a window's cells.
-POOLED_SLIDING = 1.6  # Brings a convolution's cost to the scale of the pools'.
 POOLED_STAGED = 4  # The same, in a buffer.
 POOLED_STAGING = 0.05  # Nanoseconds to move a cell through one.
 POOLED = 0.012  # Nanoseconds to add a tap of one channel...
@@ -74,6 +73,7 @@ STENCIL_READ = 0.5  # Cycles to find a row of the source.
 STENCIL_TILE = 15  # Cycles to start and end a tile, apart from its stores.
 STENCIL_SHORT = 2  # In a weight gradient, a short tile's rows take this much longer.
 STENCIL_ADDED = 0.15  # Its whole tiles take this much longer, to add their sums to memory.
+STENCIL_SLACK = 1.25  # A cache that is this much too small still serves most loads.
 # By the bytes of one way of a cache: how much longer products take whose cells have left it.
 STENCIL_EVICTED = {WAY_BYTES: 0.3, 64 * 2**10: 2}
 
@@ -83,3 +83,11 @@ STAGED = {True: 2.25, False: 4.5}  # ...through a buffer, by whether it is chann
 ACROSS = 0.5  # ...and the more that it takes when a tile's rows lie the wrong way.
 SQUARE = 4  # LLVM transposes a square of this side best, however wide the vectors are.
 STAGED_BYTES = 4 * 2**20  # A larger buffer would leave the last-level cache.
+
+# Along the rows of channel-first planes.
+ROW_STRIDE = 8  # Each phase is unrolled.
+ROW_VECTORS = (1, 2, 4)
+# Cycles for a vector of a tap...
+ROW_TAP = {"unfold": 1.5, "fold": 2, "sum_pool": 1, "sum_pool_grad": 2, "max_pool": 2}
+ROW_STAGED = 3  # ...for one of the buffer...
+ROW_PADDED = 2  # ...and for one cell of its padding.

@@ -6,7 +6,7 @@ a buffer in cache, `[lane, cell, job]`, and so serves channel-first arrays with 
 own. For each column it then runs through the other of the two, its `inner` loop.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import halide as hl
@@ -106,13 +106,6 @@ class Walk:
         for buffer in self._buffers:
             buffer.compute_at(consumer, job).hoist_storage(consumer, task)
 
-    def _over_jobs(self, *extents: Any) -> tuple[hl.RDom, Sequence[Any], Any]:
-        """Loops inside those over a task's jobs and over the tasks: all of them, and the job."""
-        domain, variables = machine.loops(*extents, self.sizes.share, self.tasks)
-        job = variables[-1] * self.sizes.share + variables[-2]
-        domain.where(job < self.jobs)
-        return domain, variables, job
-
     def write(
         self, dtype: hl.Type, rows: int, results: Callable[..., tuple[Any, Any]]
     ) -> tuple[hl.Func, Any]:
@@ -122,7 +115,7 @@ class Walk:
         """
         extents, cells = (self.panel.width, rows, self.inners, self.columns), self.sizes.grid_cells
         if self.panel.channel_last:
-            domain, (*at, own, task), job = self._over_jobs(*extents)
+            domain, (*at, own, task), job = machine.over_jobs(self.jobs, self.sizes.share, *extents)
         else:
             (domain, at), job = machine.loops(*extents), self.job
         value, cell = results(*at, job)
@@ -145,7 +138,9 @@ class Walk:
         """A channel-first array from each job's buffer, and its loops over jobs and tasks."""
         (vectors, lanes, *_), side = self.panel, self.panel.side
         counts = side, side, lanes // side, (cells + side - 1) // side, vectors
-        _, (cell, lane, part, square, vector, own, task), job = self._over_jobs(*counts)
+        _, (cell, lane, part, square, vector, own, task), job = machine.over_jobs(
+            self.jobs, self.sizes.share, *counts
+        )
         at = vector * lanes + part * side + lane, hl.min(square * side, cells - side) + cell
         out, read = hl.Func("out"), hl.Func("read")
         read[self.lane, self.column, self.job] = buffer[self.lane, self.column, self.job]

@@ -10,6 +10,7 @@ PRODUCT = 0.0055  # A multiply-add in a matrix product.
 FUSED = 0.022  # An operation in a vectorised loop.
 REDUCED = 0.09  # One in a reduction, which XLA vectorises poorly.
 COPY = 0.2  # A cell written and read again.
+FOLDED = 0.08  # One that is only read, and added to others.
 GATHERED = 0.3  # A cell read through an index.
 SCALAR = 0.5  # An operation in a loop that takes one cell at a time, such as `reduce_window`'s.
 SCATTERED = 2.0  # A cell added through an index.

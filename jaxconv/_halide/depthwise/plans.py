@@ -29,21 +29,13 @@ def cost(op: Conv, role: str) -> float:
     return tiling.nanoseconds if tiling else math.inf
 
 
-def run(
-    op: Conv,
-    role: str,
-    source: jax.Array,
-    other: jax.Array,
-    *bias: jax.Array,
-    shape: tuple[int, ...] = (),
-) -> jax.Array:
-    """The result may be given another `shape`, where a reshape would be a step of its own."""
+def run(op: Conv, role: str, source: jax.Array, other: jax.Array, *bias: jax.Array) -> jax.Array:
     tiling = best(op, role)
     assert tiling
     tables, steps, sizes = tabulate(tiling)
     return machine.call(
         machine.compiled(kernel.pipeline, tiling.variant._replace(clips=op.clips)),
-        View(jax.ShapeDtypeStruct(shape or op.shape(op.roles[role].gives), op.dtype)),
+        View(jax.ShapeDtypeStruct(op.shape(op.roles[role].gives), op.dtype)),
         View(source),
         View(other),
         View(bias[0]) if bias else np.zeros(max(op.channels, op.filters), op.dtype),

@@ -91,7 +91,7 @@ def _tiles(tiling: Tiling, edge: Edge) -> tuple[np.ndarray, np.ndarray]:
     """Along their axis: [tile, row], and [tile, row of the source]."""
     axis, variant, windows = tiling.axis, tiling.variant, tiling.firsts[:, None]
     rows, reads = np.arange(variant.rows), np.arange(variant.reads(tiling.taps))
-    starts = windows * axis.stride - axis.before
+    starts = axis.place(windows, 0)
     if variant.transposed:
         windows = windows + (variant.rows // variant.stride - 1 - reads) * tiling.apart
         return Edge().read(starts + rows * axis.dilation, axis.size), Edge().read(windows, axis.out)
@@ -102,7 +102,7 @@ def _tiles(tiling: Tiling, edge: Edge) -> tuple[np.ndarray, np.ndarray]:
 def _meetings(axis: Axis, edge: Edge) -> np.ndarray:
     """[product, (cell, window, tap, whether it reads a copy)] along one axis."""
     windows, taps = np.indices((axis.out, axis.kernel)).reshape(2, -1)
-    places = windows * axis.stride + taps * axis.dilation - axis.before
+    places = axis.place(windows, taps)
     cells = edge.read(places, axis.size)
     return np.column_stack([cells, windows, taps, cells != places])[cells >= 0]
 

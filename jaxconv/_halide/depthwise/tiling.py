@@ -156,7 +156,8 @@ class Tiling:
         return sum(
             slowdown
             for way, slowdown in tuning.STENCIL_EVICTED.items()
-            if reads * max(math.gcd(pitch, way), row) > tuning.CACHE_WAYS * way
+            if reads * max(math.gcd(pitch, way), row)
+            > tuning.CACHE_WAYS * way * tuning.STENCIL_SLACK
         )
 
     @functools.cached_property

@@ -56,9 +56,7 @@ def boxes(variant: Variant) -> tuple[hl.Func, list[Any]]:
     is_nan, zero = hl.is_nan(hl.strict_float(value)), hl.cast(real, 0)
     if role == "max_pool":
         total[*here] = hl.cast(real, -math.inf)
-        total[*here] = hl.select(
-            hl.strict_float(value > total[*here]) | is_nan, value, total[*here]
-        )
+        total[*here] = machine.larger(value, total[*here])
     elif role == "max_pool_winner":  # The tables list the taps backwards, so the first one stays.
         maximum = read(other, walk.sizes.grid_cells, own_cell(*here[1:]))
         total[*here] = 0

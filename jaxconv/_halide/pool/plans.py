@@ -1,6 +1,5 @@
 """Prices the ways to run a pool's roles, and lists their windows."""
 
-import dataclasses
 import functools
 import math
 from collections.abc import Callable, Sequence
@@ -12,18 +11,15 @@ import numpy as np
 
 from jaxconv._geometry import Axis, Edge, ceil_div
 from jaxconv._halide import machine, tuning, walk
-from jaxconv._halide.depthwise import plans as depthwise
 from jaxconv._halide.machine import View
 from jaxconv._halide.pool import kernel
 from jaxconv._halide.walk import Panel, Sizes
 from jaxconv._ops import tuning as xla
 from jaxconv._ops.budget import affordable
-from jaxconv._ops.conv.op import Conv
-from jaxconv._ops.op import Op, merge_axes
+from jaxconv._ops.op import merge_axes
 from jaxconv._ops.pool.op import Pool
 from jaxconv._ops.windows import readers
 
-_AS_CONVOLUTION = {"sum_pool": "conv", "sum_pool_grad": "conv_transpose"}
 _PLANE = Panel(1, 1, True, False)  # A channel-first plane, as a sample of one channel.
 
 
@@ -100,10 +96,6 @@ def _costs(op: Pool, role: str) -> dict[Callable[..., jax.Array], float]:
     one_table = op.shared or not op.channel_last  # For all the channels of a plane.
     if role == "max_pool_grad" and one_table and not op.edges and op.taps <= op.cells("input"):
         found[_scatter] = op.cells("output") * tuning.SCATTERED + results * tuning.POOLED + fixed
-    if op.regular and role in _AS_CONVOLUTION:
-        found[_sliding] = (
-            depthwise.cost(_convolution(op), _AS_CONVOLUTION[role]) * tuning.POOLED_SLIDING
-        )
     separable = op.regular and len(op.roles[role].takes) == 1 and len(_passes(op)) > 1
     if separable and all(affordable(op, one.cells("output")) for one in _passes(op)):
         found[_by_axis] = sum(cost(one, role) for one in _passes(op))
@@ -126,26 +118,6 @@ def _by_axis(op: Pool, variant: kernel.Variant, arrays: Sequence[jax.Array], _: 
     for one in _passes(op)[:: -1 if _gathers_windows(variant.role) else 1]:
         x = run(one, variant.role, x)
     return x
-
-
-def _convolution(op: Pool) -> Conv:
-    """Sums are a depthwise convolution with ones."""
-    panel = op if op.channel_last else op.replace(batch=1, channels=op.batch * op.channels)
-    fields = {field.name: getattr(panel, field.name) for field in dataclasses.fields(Op)}
-    return Conv(
-        **fields, filters=panel.channels, groups=panel.channels, precision=None, weight_order="KCF"
-    )
-
-
-def _sliding(op: Pool, variant: kernel.Variant, arrays: Sequence[jax.Array], _: Any) -> jax.Array:
-    conv = _convolution(op)
-    return depthwise.run(
-        conv,
-        _AS_CONVOLUTION[variant.role],
-        *arrays,
-        jnp.ones(conv.shape("weight"), op.dtype),
-        shape=op.shape(op.roles[variant.role].gives),
-    )
 
 
 def _view(op: Pool, slot: str, array: Any) -> View:
@@ -174,8 +146,7 @@ def _wrapped_taps(op: Pool, role: str, i: int) -> tuple[Any, Any]:
     """`_taps` across edges. A cell is also in the windows that hold its copies."""
     axis, edge = op.axes[i], op.edges[i]
     windows, taps = np.indices((axis.out, axis.kernel))
-    places = windows * axis.stride + taps * axis.dilation - axis.before
-    places = edge.read(places, axis.size)
+    places = edge.read(axis.place(windows, taps), axis.size)
     if _gathers_windows(role):
         windows, taps = readers(places, axis.size)
         places = np.where(taps >= 0, windows, -1)

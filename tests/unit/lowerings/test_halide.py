@@ -26,8 +26,12 @@ from jaxconv._halide.depthwise import kernel as depthwise
 from jaxconv._halide.depthwise import tables as depthwise_tables
 from jaxconv._halide.depthwise.tiling import tilings
 from jaxconv._halide.pool import kernel as pool
+from jaxconv._halide.rows import kernel as rows_kernel
+from jaxconv._halide.rows import plans as rows
 from jaxconv._halide.walk import Panel
 from jaxconv._ops.conv.op import Conv
+from jaxconv._ops.patches.op import Patches
+from jaxconv._ops.pool.op import Pool
 from tests import reference
 from tests.reference import assert_close, random
 from tests.unit.lowerings.test_conformance import channel_first, check_conv, draw_window, generated
@@ -103,31 +107,35 @@ def test_every_plan(rng):
                 assert_close(run_plan(plan, op, source, other, want.shape), want)
 
 
+def draw_fields(rng):
+    """Of an op with padding modes, which runs on lax."""
+    sizes, window = draw_window(rng, int(rng.integers(1, 4)))
+    axes = tuple(Axis(n, k, s, d, *pads) for n, k, s, pads, d in zip(sizes, *window))
+    modes = rng.choice(["zeros", "zeros", "reflect", "replicate", "circular"], len(axes)).tolist()
+    edges = tuple(map(Edge.of, modes, axes))
+    return {
+        "batch": int(rng.choice([1, 3])),
+        "axes": axes,
+        "edges": edges if any(edge.copies for edge in edges) else (),
+        "dtype": np.dtype(np.float32),
+        "lowering": "lax",
+    }
+
+
 @pytest.mark.thorough
 @generated(2)
 def test_every_depthwise_tiling(rng):
     """With each promise checked. Whole numbers make every product count."""
-    sizes, window = draw_window(rng, int(rng.integers(1, 4)))
-    axes = tuple(Axis(n, k, s, d, *pads) for n, k, s, pads, d in zip(sizes, *window))
-    modes = rng.choice(["zeros", "zeros", "reflect", "replicate", "circular"], len(axes)).tolist()
-    edges, groups, last = (
-        tuple(map(Edge.of, modes, axes)),
-        int(rng.choice([4, 7])),
-        rng.random() < 0.4,
-    )
+    groups, last = int(rng.choice([4, 7])), rng.random() < 0.4
     channels, filters = [1, 1] if last else rng.choice([1, 2, 3], 2).tolist()
     op = Conv(
-        batch=int(rng.choice([1, 3])),
+        **draw_fields(rng),
         channels=groups * channels,
         filters=groups * filters,
         groups=groups,
-        axes=axes,
-        edges=edges if any(edge.copies for edge in edges) else (),
         channel_last=last,
-        dtype=np.dtype(np.float32),
         precision=None,
         weight_order=str(rng.choice(["FCK", "KCF"])),
-        lowering="lax",
     )
     tiny = {"STENCILS": {machine.REGISTERS: [(2, 4)]}, "STENCIL_BLOCK": 3, "TASK": 100}
     with pytest.MonkeyPatch.context() as patch:
@@ -148,6 +156,24 @@ def test_every_depthwise_tiling(rng):
 
 
 @pytest.mark.thorough
+@generated(2)
+def test_along_rows(rng):
+    """With each promise checked, and a NaN that must reach no other result."""
+    fields = draw_fields(rng) | {"channels": 5, "channel_last": False}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(machine, "compiled", checked)
+        patch.setattr(machine, "VECTOR_BYTES", int(rng.choice([8, machine.VECTOR_BYTES])))
+        patch.setattr(tuning, "TASK", 100)
+        for role in tuning.ROW_TAP:
+            op = (Patches if "fold" in role else Pool)(**fields)
+            x = rng.integers(-9, 9, op.shape(op.roles[role].takes[0])).astype(np.float32)
+            x.ravel()[rng.integers(x.size)] = np.nan
+            if rows.cost(op, role) < np.inf:
+                got, want = (jax.jit(functools.partial(f, op, role))(x) for f in (rows.run, apply))
+                np.testing.assert_array_equal(got, want, role)
+
+
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("name", "lanes", "registers"),
     [
@@ -164,19 +190,21 @@ def test_kernels_compile_for_other_processors(name, lanes, registers, tmp_path):
         )
         return (tmp_path / "k.s").read_text()
 
-    vectors, rows = tuning.TILES[registers][0]
-    dense = contraction.Variant(32, rows, vectors, lanes, 0, False, 1, False, False, 0, 0, True)
+    vectors, height = tuning.TILES[registers][0]
+    dense = contraction.Variant(32, height, vectors, lanes, 0, False, 1, False, False, 0, 0, True)
     sliding = dense._replace(rows=8, vectors=1, a_lane=1, b_shared=True, block=5, stride=1)
     for variant in (dense, dense._replace(scattered=True, chunked=True), sliding):
         blocks = re.split(r"\n\.?LBB|\n(?:#|;) %bb", assembly(contraction.pipeline, variant))
         products = max(len(re.findall("vfmadd|fmla", block)) for block in blocks)
         # A whole tile's products lie in one loop body, with no branch among them.
         assert products >= variant.rows * variant.vectors * max(variant.block, 1)
-    vectors, rows = tuning.STENCILS[registers][0]
+    vectors, height = tuning.STENCILS[registers][0]
     last, first = Panel(vectors, lanes, True, False), Panel(1, lanes, False, True)
     for role, panel in zip(Conv.roles, (first, last, last)):
-        text = assembly(depthwise.pipeline, depthwise.Variant(role, 32, panel, rows, 1, 3, 0))
-        assert len(re.findall("vfmadd|fmla|mul", text)) >= rows * panel.vectors * 3
+        text = assembly(depthwise.pipeline, depthwise.Variant(role, 32, panel, height, 1, 3, 0))
+        assert len(re.findall("vfmadd|fmla|mul", text)) >= height * panel.vectors * 3
+    for role in ("max_pool", "fold"):
+        assert "ret" in assembly(rows_kernel.pipeline, rows_kernel.Variant(role, 32, lanes, 2, 3))
     roles = "sum_pool", "max_pool", "max_pool_winner", "max_pool_grad"
     for role, panel in zip(roles, (last, last, first, last)):
         assert "ret" in assembly(pool.boxes, pool.Variant(role, 32, 1, panel))

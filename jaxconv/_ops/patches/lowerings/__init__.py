@@ -1,5 +1,5 @@
 """The algorithms for unfold and fold, one to a file."""
 
-from jaxconv._ops.patches.lowerings import lax, slices
+from jaxconv._ops.patches.lowerings import halide, lax, slices
 
-ALL = [module.LOWERING for module in (lax, slices)]
+ALL = [module.LOWERING for module in (lax, slices, halide)]

@@ -24,7 +24,7 @@ LOWERING = Lowering[Patches](
     name="slices",
     functions=[unfold, fold],
     suits=lambda op, role: can_add_patches(op.axes),
-    cost=lambda op, role: op.cells("output") * tuning.COPY,
+    cost=lambda op, role: op.cells("output") * (tuning.FOLDED if role == "fold" else tuning.COPY),
     preferred=always,  # The base form has an index for each cell.
     fuses=lambda op, role: op.taps == 1,  # It may be no more than a reshape, as in `pad`.
 )

@@ -16,7 +16,8 @@ from jaxconv._ops.fusion import moved, unfused
 from jaxconv._ops.lowering import Lowering
 from jaxconv._ops.op import merge_axes
 from jaxconv._ops.pool import separable
-from jaxconv._ops.pool.op import Pool
+from jaxconv._ops.pool.op import Pool, flat_index
+from jaxconv._ops.pool.order import attains
 from jaxconv._ops.windows import pairwise
 
 
@@ -33,6 +34,8 @@ def _cost(op: Pool, role: str) -> float:
         return op.cells("input") * (
             math.prod(op.overlaps) * 3 * tuning.FUSED / width + copies * tuning.COPY
         )
+    if role == "max_pool_winner" and _wide(op):
+        return _cost(op, "max_pool") + op.cells("output") * sum(op.kernel) * tuning.SCATTERED
     cells, total = op.cells("input"), 0
     for axis, overlap, dim in zip(op.axes, op.overlaps, op.spatial):
         results = cells * axis.out / axis.size
@@ -44,7 +47,9 @@ def _cost(op: Pool, role: str) -> float:
     return total
 
 
-def _passes(op: Pool, bounds: Sequence[jax.Array], repeat: bool) -> list[separable.Pass]:
+def _passes(
+    op: Pool, bounds: Sequence[jax.Array], repeat: bool, only: int | None = None
+) -> list[separable.Pass]:
     """With `repeat`, a tap past a window's end reads its last cell again, which never wins."""
 
     def read(i: int, starts: Any, stops: Any, count: int, x: Any, fill: Any) -> list[jax.Array]:
@@ -55,7 +60,7 @@ def _passes(op: Pool, bounds: Sequence[jax.Array], repeat: bool) -> list[separab
         return [jnp.where(op.along(i, at < stops), v, fill) for at, v in zip(indices, values)]
 
     passes, run = [], tuning.GATHERED_RUN
-    for i, kernel in enumerate(op.kernel):
+    for i, kernel in enumerate(op.kernel) if only is None else [(only, op.kernel[only])]:
         starts, stops, unit = bounds[i][..., 0], bounds[i][..., 1], op.tap_weight(i)
         while kernel > run:  # A long window is cut into runs, which the next pass takes as taps.
             kernel = ceil_div(kernel, run)
@@ -92,7 +97,35 @@ def max_pool(op: Pool, x: jax.Array, *bounds: jax.Array) -> jax.Array:
 
 
 def max_pool_winner(op: Pool, x: jax.Array, y: jax.Array, *bounds: jax.Array) -> jax.Array:
+    if target.current().cpu and _wide(op):
+        return _search(op, x, y, bounds)
     return separable.max_pool_winner(op, _passes(op, bounds, repeat=True), x, y)
+
+
+def _wide(op: Pool) -> bool:
+    """Whether one line of taps on each axis is a small part of the input."""
+    lines = math.prod(op.outs) * sum(op.kernel)
+    return lines * tuning.SEARCHED_SHARE <= math.prod(op.sizes) < 2**31 / op.channels
+
+
+def _search(op: Pool, x: jax.Array, y: jax.Array, bounds: Sequence[jax.Array]) -> jax.Array:
+    """Find the first row that holds each window's maximum, and then look in that row alone."""
+    maxima = [x]  # Over all the axes after each one.
+    for i in reversed(range(1, len(op.axes))):
+        maxima.insert(0, separable.max_pool(_passes(op, bounds, True, i), maxima[0]))
+    index, winner = list(jnp.indices((1, *y.shape[1:], 1), np.int32, sparse=True)[1:-1]), 0
+    for i, (dim, values) in enumerate(zip(op.spatial, maxima)):
+        starts, stops = (op.along(i, bounds[i][..., end])[..., None] for end in range(2))
+        taps = jax.lax.broadcasted_iota(np.int32, (*[1] * y.ndim, op.kernel[i]), y.ndim)
+        index[dim - 1] = jnp.minimum(starts + taps, stops - 1)
+        # XLA would transpose the whole array for a gather on several axes.
+        flat = merge_axes(flat_index(index, values.shape[1:]), 1, y.ndim)
+        line = jnp.take_along_axis(merge_axes(values, 1, y.ndim - 1), flat, 1, mode="clip")
+        line = line.reshape(*y.shape, op.kernel[i])
+        wins = attains(line, jnp.broadcast_to(y[..., None], line.shape))
+        tap = jnp.where(wins, taps, op.kernel[i]).min(-1, keepdims=True)
+        index[dim - 1], winner = starts + tap, winner + tap * op.tap_weight(i)
+    return jnp.squeeze(winner, -1).astype(op.slot_dtype("winner"))
 
 
 def max_pool_grad(op: Pool, y: jax.Array, winner: jax.Array, *bounds: jax.Array) -> jax.Array:

@@ -22,10 +22,7 @@ _NOWHERE = np.int32(np.iinfo(np.int32).max)
 def _cost(op: Pool, role: str) -> float:
     if role in ("max_pool_jvp", "max_pool_grad") or (role == "sum_pool_grad" and not op.regular):
         moved = op.cells("output") * (op.taps if role == "sum_pool_grad" else 1)
-        # Channel-first results are only cleared, and the others are transposed too.
-        return moved * tuning.SCATTERED + op.cells("input") * tuning.COPY * (
-            2 if op.channel_last else 0.1
-        )
+        return moved * tuning.SCATTERED + op.cells("input") * tuning.CLEARED
     # The gradient of a window sum fills the stride with zeros, and sums those too.
     windows = op.cells("input" if role == "sum_pool_grad" else "output")
     return (windows * op.taps + op.cells("input")) * tuning.SCALAR
@@ -84,6 +81,10 @@ def max_pool_jvp(
         return plane.at[tuple(indices)].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
     indices, channel = op.coordinates(winner, bounds), -1 if op.channel_last else 0
+    if op.channel_last and op.static and op.channels * math.prod(op.sizes) <= _NOWHERE:
+        # With the channel in the index, XLA need not transpose the array.
+        indices.append(jax.lax.broadcasted_iota(np.int32, winner.shape, op.channel_axis))
+        return jax.vmap(read)(merge_axes(x, 1, x.ndim - 1), [flat_index(indices, x.shape[1:])])
     if op.static and math.prod(op.sizes) <= _NOWHERE:  # One flat index scatters twice as fast.
         x, indices = merge_axes(x, op.spatial[0], len(op.axes)), [flat_index(indices, op.sizes)]
     return jax.vmap(jax.vmap(read, channel, channel))(x, indices)

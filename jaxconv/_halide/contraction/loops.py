@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxconv._geometry import ceil_div
+
 
 class Loop(NamedTuple):
     """A plain loop, and the step that it takes through each array."""
@@ -39,6 +41,7 @@ class Sweep(NamedTuple):
     result: Loop  # The steps from one result of a kind to the next.
     a_term: int  # The step from one term to the next.
     b: np.ndarray  # Where each term lies.
+    short: int = 0  # Under this many of its last terms, the last sweep lacks its own last one.
 
     @classmethod
     def of_results(cls, loop: Loop) -> "Sweep":
@@ -47,6 +50,24 @@ class Sweep(NamedTuple):
     @classmethod
     def of_terms(cls, loop: Loop) -> "Sweep":
         return cls([Kind(1, loop.size)], Loop(1), loop.a, np.arange(loop.size) * loop.b)
+
+
+def in_rows(sweep: Sweep, lanes: int) -> tuple[Sweep, Sweep]:
+    """A dense sweep of one kind, as two: within a row of `lanes` cells, and from row to row.
+
+    Neighbouring rows then read the same vectors, so that tiles can slide.
+    """
+    (kind,), step, a_term = sweep.kinds, sweep.result, sweep.a_term
+    deep, b_term = ceil_div(kind.terms, lanes), int(sweep.b[1] - sweep.b[0])
+    within = Sweep(
+        [Kind(lanes, lanes)], step, a_term, np.arange(lanes) * b_term, -kind.terms % lanes
+    )
+    kinds = [Kind(kind.results // lanes, deep, kind.a, kind.out)]
+    if kind.results % lanes:  # One more row, moved back to end with the results.
+        first = kind.results - lanes
+        kinds.append(Kind(1, deep, kind.a + first * step.a, kind.out + first * step.out))
+    b = sweep.b[kind.term] + np.arange(deep) * lanes * b_term
+    return within, Sweep(kinds, step._replace(size=lanes).around(0), a_term * lanes, b)
 
 
 class Nest(NamedTuple):

@@ -16,7 +16,7 @@ import numpy as np
 from jaxconv._geometry import Edge, ceil_div
 from jaxconv._halide import MOST_CELLS, machine, tuning
 from jaxconv._halide.contraction import kernel
-from jaxconv._halide.contraction.loops import Kind, Loop, Nest, Sweep
+from jaxconv._halide.contraction.loops import Kind, Loop, Nest, Sweep, in_rows
 from jaxconv._halide.contraction.slides import Slide
 from jaxconv._halide.contraction.tables import tabulate
 from jaxconv._halide.contraction.tiling import Tiling, tilings
@@ -107,6 +107,16 @@ def _nests(
     ]
     if whole[-1] and spatial[-1].result.a <= 2:
         yield nest(list(outer), [groups, made], None), False
+        lanes, (kind, *others) = (
+            machine.lanes(op.cells(result), op.dtype.itemsize),
+            spatial[-1].kinds,
+        )
+        dense = spatial[-1].result.a == spatial[-1].a_term == 1 and not others
+        if dense and min(kind[:2]) >= tuning.FOLDED_ROWS * lanes:
+            yield (
+                nest([*outer[:-1], *in_rows(outer[-1], lanes)], [groups, made], None, along=-2),
+                False,
+            )
         if len(spatial) > 1:  # Terms can run down the columns, so that tiles slide that way.
             yield nest([*outer[:-2], outer[-1], outer[-2]], [groups, made], None, along=-2), False
     if all(whole) and all(len(sweep.kinds) == 1 for sweep in spatial) and result != "weight":

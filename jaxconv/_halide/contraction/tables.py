@@ -32,6 +32,8 @@ def tabulate(tiling: Tiling) -> tuple[Tables, Steps]:
     block_sizes, columns = _shares(len(panels), blocks)
 
     terms = outer_sum(sweep.b for sweep in nest.sweeps)
+    if short := nest.sweeps[-2].short:  # No run reaches these, but they are packed with the rest.
+        terms.reshape(-1, *(len(sweep.b) for sweep in nest.sweeps[-2:]))[:, -short:, -1] = terms[0]
     chunks = ceil_div(ceil_div(tiling.terms, tiling.chunk), parts)
     chunked = _by_chunk(runs, a_term, tiling.chunk, parts * chunks)
     chunked = chunked.reshape(-1, chunks, *chunked.shape[2:])
@@ -100,6 +102,7 @@ def _runs(tiling: Tiling, kinds: Sequence[Kind]) -> np.ndarray:
         if sweep is not last:  # Each term is listed, and the last sweep gives the lengths.
             which = np.repeat(np.arange(len(table)), table[:, 2])
             table = (table[which] + np.outer(ranks(which), [sweep.a_term, 1, 0])) * [1, later, 0]
+            table[len(table) - sweep.short :, 2] = -1
         tables.append(table)
     runs = outer_sum(tables)
     follows = (np.diff(runs[:, :2], axis=0) == runs[:-1, 2:] * [last.a_term, 1]).all(1)

@@ -96,7 +96,7 @@ def test_every_plan(rng):
         "conv_weight_grad": (x, data(y), weight(reference.conv_weight_grad(x, y, *window, groups))),
     }
     tiny = {"TILES": {machine.REGISTERS: [(2, 3)]}, "TASK": 100}
-    tiny |= {"SLIDING_ROWS": [3], "SLIDING_BLOCKS": [2], "TRANSPOSED_REUSE": 1}
+    tiny |= {"SLIDING_ROWS": [3], "SLIDING_BLOCKS": [2], "TRANSPOSED_REUSE": 1, "FOLDED_ROWS": 2}
     tiny |= {"LEAST_CHUNK": 8, "CHUNK_BYTES": 256, "PANEL_BYTES": 600}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(machine, "VECTOR_BYTES", 8)

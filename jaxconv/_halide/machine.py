@@ -61,6 +61,11 @@ def upto(index: Any, last: Any) -> Any:
     return hl.unsafe_promise_clamped(index, 0, last)
 
 
+def in_turn(step: Any, cells: int, taps: int) -> Any:
+    """Which cell a sliding tile reads. Taken from each half in turn, they wait less on each other."""
+    return step // 2 + step % 2 * ((cells + 1) // 2) if taps >= tuning.ALTERNATED_TAPS else step
+
+
 def larger(value: Any, so_far: Any) -> Any:
     """NaN wins."""
     return hl.select(

@@ -15,11 +15,13 @@ import numpy as np
 
 from jaxconv._halide import tuning
 
+HUGE_PAGE = 2**21
 HEAP = 64 * 2**20  # The heaps that malloc keeps for threads start at multiples of this.
 MAPS = Path("/proc/self/maps")
 AVAILABLE = hasattr(mmap, "MADV_HUGEPAGE") and MAPS.exists()
 
 _ANONYMOUS = re.compile(rb"^(\w+)-(\w+) rw-p 0+ 00:00 0 *$", re.MULTILINE)
+_last_hint = 0.0
 
 if AVAILABLE:
     _signature = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
@@ -27,13 +29,19 @@ if AVAILABLE:
 
 
 def prefer_huge(array: np.ndarray) -> None:
-    """A hint on the block that holds the array. It changes no contents, and may be refused."""
-    start = array.ctypes.data
-    blocks = _fresh_blocks(time.monotonic() // tuning.MAPS_SECONDS)
-    unlisted = range(start - start % mmap.PAGESIZE, start + array.nbytes)
-    block = next((block for block in blocks if start in block), unlisted)
-    if len(block) > tuning.REUSED_BYTES:
-        _madvise(block.start, len(block), mmap.MADV_HUGEPAGE)
+    """A hint, which changes no contents, and which the system is free to refuse.
+
+    It covers the fresh block that holds the array. Failing that, it reaches one array further each
+    way, since XLA lays arrays of one size side by side, and an activation is written next.
+    """
+    global _last_hint
+    if (now := time.monotonic()) < _last_hint + tuning.HINT_SECONDS:
+        return
+    _last_hint, start = now, array.ctypes.data
+    first, stop = start - array.nbytes, start + 2 * array.nbytes
+    near = range(first - first % HUGE_PAGE, stop + -stop % HUGE_PAGE)
+    block = next((b for b in _fresh_blocks(now // tuning.MAPS_SECONDS) if start in b), near)
+    _madvise(block.start, len(block), mmap.MADV_HUGEPAGE)
 
 
 @functools.lru_cache(maxsize=1)

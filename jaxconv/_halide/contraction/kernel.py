@@ -122,11 +122,13 @@ def pipeline(variant: Variant) -> tuple[hl.Func, list[Any]]:
     sums[*here, chunk] = zero = hl.cast(real, 0)
     r = steps_of(runs, 0)
     sums[*here, chunk] += product(runs, r.y, row, r.x, r.x)
-    q = steps_of(slides, 1, (0, (variant.rows - 1) * variant.stride + variant.block))
+    cells = (variant.rows - 1) * variant.stride + variant.block
+    q = steps_of(slides, 1, (0, cells))
     if variant.block:  # The innermost loop is over cells, each of which serves several rows.
-        first, tap = q.x * variant.block, q.z - row * variant.stride
+        cell = machine.in_turn(q.z, cells, variant.block)
+        first, tap = q.x * variant.block, cell - row * variant.stride
         taken = hl.clamp(tap, 0, variant.block - 1)
-        value = product(slides, q.y, 0, first + q.z, first + taken)
+        value = product(slides, q.y, 0, first + cell, first + taken)
         sums[*here, chunk] += hl.select(tap == taken, value, zero)
 
     chunks = hl.RDom([(0, terms.dim(2).extent())], "chunks")

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import halide as hl
 import numpy as np
 
-from jaxconv._halide import machine, tuning
+from jaxconv._halide import machine
 from jaxconv._halide.machine import upto
 from jaxconv._halide.walk import Panel, Walk
 
@@ -92,11 +92,6 @@ def _shift(walk: Walk, terms: Any) -> hl.Func:
     return shift
 
 
-def _in_turn(step: Any, reads: int, taps: int) -> Any:
-    """With many taps, reads from the two halves alternate, so that each waits less on the last."""
-    return step // 2 + step % 2 * ((reads + 1) // 2) if taps >= tuning.ALTERNATED_TAPS else step
-
-
 def _slide(variant: Variant, walk: Walk, tables: Any, steps: Any, operands: list[Any]) -> hl.Func:
     """A convolution or its transpose: a tile's rows hold the sums."""
     (array, weight, bias, *ends), (rows, reads, columns, terms, taps, wrapped, *_) = (
@@ -125,7 +120,7 @@ def _slide(variant: Variant, walk: Walk, tables: Any, steps: Any, operands: list
         held, shift = hl.Func("held"), _shift(walk, terms)
         held[lane, tap, block, term, *here[2:]] = factor(term, block * variant.block + tap)
         r = hl.RDom([(0, variant.reads(count)), (first, blocks), (0, terms.dim(1).extent())])
-        number = _in_turn(r.x, variant.reads(count), count)
+        number = machine.in_turn(r.x, variant.reads(count), count)
         cell = reads[
             upto(number, variant.reads(count) - 1)
             + r.y * (advance // stride if variant.transposed else advance),

@@ -120,13 +120,14 @@ def call(kernel: hl.Callable, result: View, *arguments: Any) -> jax.Array:
         for i, x in enumerate(arguments)
     ]
     large = result.array.size * result.array.dtype.itemsize >= tuning.ADVISED_BYTES
+    hints = pages.Hints() if large and pages.AVAILABLE else None
 
     def run(_: Any, out: Any, *operands: Any) -> None:  # On XLA's threads, where JAX can deadlock.
         values, out = constants.copy(), np.asarray(out)
         for (i, shape), operand in zip(shapes, operands):
             values[i] = np.asarray(operand).reshape(shape)
-        if large and pages.AVAILABLE:
-            pages.prefer_huge(out)
+        if hints:
+            hints.prefer_huge(out)
         kernel(*values, out.reshape(result.shape))
 
     return buffer_callback(run, result.array)(*(view.array for view in views.values()))

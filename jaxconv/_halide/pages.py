@@ -21,27 +21,30 @@ MAPS = Path("/proc/self/maps")
 AVAILABLE = hasattr(mmap, "MADV_HUGEPAGE") and MAPS.exists()
 
 _ANONYMOUS = re.compile(rb"^(\w+)-(\w+) rw-p 0+ 00:00 0 *$", re.MULTILINE)
-_last_hint = 0.0
 
 if AVAILABLE:
     _signature = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
     _madvise = _signature(("madvise", ctypes.CDLL(None)))
 
 
-def prefer_huge(array: np.ndarray) -> None:
-    """A hint, which changes no contents, and which the system is free to refuse.
+class Hints:
+    """For one step of a program. A hint changes no contents, and the system may refuse it."""
 
-    It covers the fresh block that holds the array. Failing that, it reaches one array further each
-    way, since XLA lays arrays of one size side by side, and an activation is written next.
-    """
-    global _last_hint
-    if (now := time.monotonic()) < _last_hint + tuning.HINT_SECONDS:
-        return
-    _last_hint, start = now, array.ctypes.data
-    first, stop = start - array.nbytes, start + 2 * array.nbytes
-    near = range(first - first % HUGE_PAGE, stop + -stop % HUGE_PAGE)
-    block = next((b for b in _fresh_blocks(now // tuning.MAPS_SECONDS) if start in b), near)
-    _madvise(block.start, len(block), mmap.MADV_HUGEPAGE)
+    def __init__(self) -> None:
+        self._last = 0.0
+
+    def prefer_huge(self, array: np.ndarray) -> None:
+        """For the fresh block that holds the array, or else for its neighbourhood.
+
+        XLA lays arrays of one size side by side, and a result's activation is written next.
+        """
+        if (now := time.monotonic()) < self._last + tuning.HINT_SECONDS:
+            return
+        self._last, start = now, array.ctypes.data
+        first, stop = start - array.nbytes, start + 2 * array.nbytes
+        near = range(first - first % HUGE_PAGE, stop + -stop % HUGE_PAGE)
+        block = next((b for b in _fresh_blocks(now // tuning.MAPS_SECONDS) if start in b), near)
+        _madvise(block.start, len(block), mmap.MADV_HUGEPAGE)
 
 
 @functools.lru_cache(maxsize=1)

@@ -16,7 +16,7 @@ PANEL_BYTES = 320 * 2**10  # One panel of all terms must stay in the second-leve
 BLOCK_BYTES = 128 * 2**10  # A task's panels, or its running sums, share that cache with the data.
 CHUNK_BYTES = 8 * 2**10  # A chunk of one panel stays in the first-level cache.
 ADVISED_BYTES = 256 * 2**10  # A smaller result faults for less than asking for huge pages takes.
-HINT_SECONDS = 0.001  # Asking takes 0.02 ms, so it is done no more often than this.
+HINT_SECONDS = 0.002  # Asking takes 0.02 ms, so a step in a tight loop does it this seldom.
 REUSED_BYTES = 32 * 2**20  # malloc keeps blocks up to this size, so their pages are seldom fresh.
 MAPS_SECONDS = 0.5  # Listing the mappings takes a millisecond, so it is done this seldom.
 

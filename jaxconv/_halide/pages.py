@@ -34,7 +34,7 @@ class Hints:
         self._last = 0.0
 
     def prefer_huge(self, array: np.ndarray) -> None:
-        """For the fresh block that holds the array, or else for its neighbourhood.
+        """For the array, one more of its size each way, and any fresh block that holds it.
 
         XLA lays arrays of one size side by side, and a result's activation is written next.
         """
@@ -42,9 +42,11 @@ class Hints:
             return
         self._last, start = now, array.ctypes.data
         first, stop = start - array.nbytes, start + 2 * array.nbytes
-        near = range(first - first % HUGE_PAGE, stop + -stop % HUGE_PAGE)
-        block = next((b for b in _fresh_blocks(now // tuning.MAPS_SECONDS) if start in b), near)
-        _madvise(block.start, len(block), mmap.MADV_HUGEPAGE)
+        for block in _fresh_blocks(now // tuning.MAPS_SECONDS):
+            if start in block:
+                first, stop = min(first, block.start), max(stop, block.stop)
+        first, stop = first - first % HUGE_PAGE, stop + -stop % HUGE_PAGE
+        _madvise(first, stop - first, mmap.MADV_HUGEPAGE)
 
 
 @functools.lru_cache(maxsize=1)

@@ -37,6 +37,7 @@ MOST_LISTED = 2**23  # The same, where one sample is larger than that.
 # Cycles.
 LATENCY = 4.5  # Of a multiply-add, with some slack. Two start in each cycle, and so do two loads.
 UNALIGNED = 1.5  # Loads along a row often straddle two cache lines, and count this many times.
+FETCHED = 0.045  # A byte of a panel that is too large for the first-level cache.
 RUN = 8  # Starting a run of terms.
 TILE = 30  # Starting and ending a tile, apart from its stores.
 STORE = 2  # Finishing and storing a vector.

@@ -90,12 +90,15 @@ class Tiling:
         tiles, lane = np.ceil(results / self.rows), self.nest.vectorised
         sums, block = self.rows * self.vectors, max(self.block, 1)
 
+        spills = self.chunk * self._term_bytes > tuning.CACHE_WAYS * tuning.WAY_BYTES
+        fetched = spills * self._term_bytes * tuning.FETCHED
+
         def term(cells: float) -> float:
             if self.nest.lane:
                 loads = self.vectors + cells * (self.vectors if lane.a else 1)
             else:
                 loads = 1 + cells * self.vectors * tuning.UNALIGNED * lane.a
-            return max(sums / 2, loads / 2, tuning.LATENCY) + loads / 16
+            return max(sums / 2, loads / 2, tuning.LATENCY, fetched) + loads / 16
 
         blocked = [
             kind.slides * (kind.terms // block * block) for kind in self.nest.sweeps[-1].kinds

@@ -69,6 +69,6 @@ def packed(
         at = part * side + s_lane
         panel[at, place(square * side + s_cell), *outer] = read[s_cell, at, square, *outer]
         stage = panel.update(1).allow_race_conditions().never_partition_all()
-        stage.vectorize(s_lane).unroll(s_cell).unroll(part)
+        stage.vectorize(s_lane).unroll(s_cell)
         read.compute_at(panel, part).vectorize(cell).unroll(lane)
     return panel

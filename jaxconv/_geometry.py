@@ -90,6 +90,12 @@ class Edge(NamedTuple):
     def copies(self) -> bool:
         return self[1:] != (0, 0)
 
+    @property
+    def most_reads(self) -> int:
+        """About the most windows that read one cell through its copies."""
+        width = max(self[1:])
+        return width * (width + 1) // 2 if self.mode == "replicate" else width
+
     def extend(self, axis: Axis) -> Axis:
         """The same windows, once the copies are part of the input."""
         size, before = self.before + axis.size + self.after, axis.before - self.before

@@ -62,7 +62,7 @@ def upto(index: Any, last: Any) -> Any:
 
 
 def in_turn(step: Any, cells: int, taps: int) -> Any:
-    """Which cell a sliding tile reads. Taken from each half in turn, they wait less on each other."""
+    """The cell that a sliding tile reads. From each half in turn, products wait less."""
     return step // 2 + step % 2 * ((cells + 1) // 2) if taps >= tuning.ALTERNATED_TAPS else step
 
 

@@ -8,8 +8,9 @@ TILES = {
 }
 
 SLIDING_ROWS = (7, 8, 10, 12, 14)  # A sliding tile is one vector wide.
-FOLDED_ROWS = 3  # A long axis is folded into rows of one vector, if its terms fill this many.
 SLIDING_BLOCKS = (3, 4, 5, 6, 7)
+ALTERNATED_TAPS = 5  # With fewer in a block, a tile waits on memory, which it should read in order.
+FOLDED_ROWS = 3  # A long axis is folded into rows of one vector, if its terms fill this many.
 
 # Bytes.
 PANEL_BYTES = 320 * 2**10  # One panel of all terms must stay in the second-level cache.
@@ -41,7 +42,8 @@ FETCHED = 0.045  # A byte of a panel that is too large for the first-level cache
 RUN = 8  # Starting a run of terms.
 TILE = 30  # Starting and ending a tile, apart from its stores.
 STORE = 2  # Finishing and storing a vector.
-PACKED = 0.75  # Packing a cell as part of a square...
+COPIED = 3  # Packing a vector as it lies...
+PACKED = 0.75  # ...a cell as part of a square...
 GATHERED = 1.1  # ...or alone, from a line that later chunks must fetch again.
 STRIDED = 1.5  # Reading or writing one cell that is not beside the last.
 TASK = 50_000  # Less work than this is not worth handing to another thread.
@@ -71,7 +73,7 @@ POOLED_TASK = 2**15  # Cells read. Fewer are not worth handing to another thread
 # Depthwise convolutions. As for `TILES`, but registers also hold a block of taps.
 STENCILS = {16: [(2, 4), (1, 7), (1, 8)], 32: [(4, 4), (2, 4), (2, 7), (2, 8), (1, 8)]}
 STENCIL_BLOCK = 7  # Taps. Each length is a kernel to compile, and longer ones gain little.
-ALTERNATED_TAPS = 5  # With fewer, a tile waits on memory, which it should read in order.
+STENCIL_OTHER = 1.1  # Another shape than the first must gain this much to repay its compilation.
 STENCIL_STRIDE = 4  # Past this, neighbouring windows share too few cells.
 STENCIL_READ = 0.5  # Cycles to find a row of the source.
 STENCIL_TILE = 15  # Cycles to start and end a tile, apart from its stores.

@@ -106,6 +106,9 @@ class Walk:
         for buffer in self._buffers:
             buffer.compute_at(consumer, job).hoist_storage(consumer, task)
 
+    def _over_jobs(self, *extents: Any) -> tuple[hl.RDom, list[Any], Any]:
+        return machine.over_jobs(self.jobs, self.sizes.share, *extents)
+
     def write(
         self, dtype: hl.Type, rows: int, results: Callable[..., tuple[Any, Any]]
     ) -> tuple[hl.Func, Any]:
@@ -114,19 +117,19 @@ class Walk:
         `results(lane, row, inner, column, job)` gives a value, and its cell or a negative number.
         """
         extents, cells = (self.panel.width, rows, self.inners, self.columns), self.sizes.grid_cells
-        if self.panel.channel_last:
-            domain, (*at, own, task), job = machine.over_jobs(self.jobs, self.sizes.share, *extents)
-        else:
-            (domain, at), job = machine.loops(*extents), self.job
-        value, cell = results(*at, job)
-        domain.where(cell >= 0)
         out = written = hl.Func("written")
         if self.panel.channel_last:
+            domain, (*at, own, task), job = self._over_jobs(*extents)
+            value, cell = results(*at, job)
+            domain.where(cell >= 0)
             out[self.lane] = hl.undef(dtype)
             out[self._place(cells, at[0], cell, at[2], job)] = value
         else:
-            written[self.lane, self.column, job] = hl.undef(dtype)
-            written[at[0], upto(cell, cells - 1), job] = value
+            domain, at = machine.loops(*extents)
+            value, cell = results(*at, self.job)
+            domain.where(cell >= 0)
+            written[self.lane, self.column, self.job] = hl.undef(dtype)
+            written[at[0], upto(cell, cells - 1), self.job] = value
             out, own, task = self._unstaged(written, cells)
         self.in_registers(written.update().allow_race_conditions(), at[1], lane=at[0])
         out.update().parallel(task)  # Panels that overlap write the same values.
@@ -138,9 +141,7 @@ class Walk:
         """A channel-first array from each job's buffer, and its loops over jobs and tasks."""
         (vectors, lanes, *_), side = self.panel, self.panel.side
         counts = side, side, lanes // side, (cells + side - 1) // side, vectors
-        _, (cell, lane, part, square, vector, own, task), job = machine.over_jobs(
-            self.jobs, self.sizes.share, *counts
-        )
+        _, (cell, lane, part, square, vector, own, task), job = self._over_jobs(*counts)
         at = vector * lanes + part * side + lane, hl.min(square * side, cells - side) + cell
         out, read = hl.Func("out"), hl.Func("read")
         read[self.lane, self.column, self.job] = buffer[self.lane, self.column, self.job]

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import halide as hl
 import numpy as np
 
-from jaxconv._halide import machine
+from jaxconv._halide import flat_tables, machine
 from jaxconv._halide.contraction import packing
 from jaxconv._halide.machine import upto
 
@@ -75,47 +75,45 @@ def pipeline(variant: Variant) -> tuple[hl.Func, list[Any]]:
     real = hl.Float(variant.bits)
     a, b, bias = (hl.ImageParam(real, 1, name) for name in ("a", "b", "bias"))
     low, high = hl.Param(real, "low"), hl.Param(real, "high")
-    # Halide's first axis is NumPy's last.
     known = [5, None], [3, variant.rows, None, None], [None] * 2, [4, None, None]
-    known += [2, None, None, None], [None] * 2
-    extents = zip([*known, *[[3, None, None, None]] * 2, [2, None, None]], Tables._fields)
-    tables = tasks, rows, kinds, panels, terms, squares, runs, slides, listed = [
-        machine.dense(hl.Int(32), *e) for e in extents
-    ]
+    known += [2, None, None, None], [None] * 2, *[[3, None, None, None]] * 2, [2, None, None]
+    (tasks, rows, kinds, panels, terms, squares, runs, slides, listed), tables = (
+        flat_tables.declare(known)
+    )
     steps: Any = Steps(*(hl.Param(hl.Int(32), name) for name in Steps._fields))
     here = lane, row, panel, tile, task = hl.vars("lane row panel tile task")
     chunk = hl.Var("chunk")
 
     def share(task: Any) -> list[Any]:
-        counted = rows.dim(3), panels.dim(2), terms.dim(3)
-        return [upto(tasks[i, task], dim.max()) for i, dim in enumerate(counted)]
+        counts = rows.extents[3], panels.extents[2], terms.extents[3]
+        return [upto(tasks(i, task), count - 1) for i, count in enumerate(counts)]
 
     # What to compute.
     band, block, part = share(task)
     start, sums, total, out = map(hl.Func, ("start", "sums", "total", "out"))
     packed = packing.packed(
         variant,
-        lambda i, entry: terms[i, entry, chunk, part],
-        squares[chunk, part],
-        panels[1, panel, block],
+        lambda i, entry: terms(i, entry, chunk, part),
+        squares(chunk, part),
+        panels(1, panel, block),
         b,
         (panel, chunk, task),
         steps,
     )
 
-    start[*here[1:]] = rows[0, row, tile, band] + panels[0, panel, block]
-    kind = chunk, upto(kinds[tile, task], runs.dim(3).max())
+    start[*here[1:]] = rows(0, row, tile, band) + panels(0, panel, block)
+    kind = chunk, upto(kinds(tile, task), runs.extents[3] - 1)
 
     def steps_of(table: Any, column: int, *inner: tuple[int, int]) -> hl.RDom:
-        r = hl.RDom([(0, steps.chunk_size), (0, table.dim(1).extent()), *inner])
+        r = hl.RDom([(0, steps.chunk_size), (0, table.extents[1]), *inner])
         # With indices this plain, Halide makes them the loops' bounds.
-        r.where(r.y < listed[column, *kind])
-        r.where(r.x < table[2, r.y, *kind])
+        r.where(r.y < listed(column, *kind))
+        r.where(r.x < table(2, r.y, *kind))
         return r
 
     def product(table: Any, run: Any, row: Any, cell: Any, term: Any) -> Any:
-        at = start[row, panel, tile, task] + table[0, run, *kind] + lane * variant.a_lane
-        term = upto(table[1, run, *kind] + term, steps.chunk_size - 1)
+        at = start[row, panel, tile, task] + table(0, run, *kind) + lane * variant.a_lane
+        term = upto(table(1, run, *kind) + term, steps.chunk_size - 1)
         factor = packed[0 if variant.b_shared else lane, term, panel, chunk, task]
         return a[upto(at + cell * steps.a_term, steps.a_last)] * factor
 
@@ -131,7 +129,7 @@ def pipeline(variant: Variant) -> tuple[hl.Func, list[Any]]:
         value = product(slides, q.y, 0, first + cell, first + taken)
         sums[*here, chunk] += hl.select(tap == taken, value, zero)
 
-    chunks = hl.RDom([(0, terms.dim(2).extent())], "chunks")
+    chunks = hl.RDom([(0, terms.extents[2])], "chunks")
     if variant.chunked:
         total[*here] = hl.cast(real, 0)
         total[*here] += sums[*here, chunks.x]
@@ -139,19 +137,19 @@ def pipeline(variant: Variant) -> tuple[hl.Func, list[Any]]:
         total[*here] = sums[*here, 0]
 
     # Results are written in about the order in which they lie.
-    counts = [dim.extent() for dim in (panels.dim(1), kinds.dim(0), tasks.dim(1))]
+    counts = panels.extents[1], kinds.extents[0], tasks.extents[1]
     counts = [variant.width, variant.rows, *counts]
     order = [0, 1, 2, 3, 4]
     if variant.scattered:
         order = [1, 3, 0, 2, 4] if variant.chunked else [1, 0, 2, 3, 4]
     s = hl.RDom([(0, counts[i]) for i in order], "s")
     there = s_lane, s_row, s_panel, s_tile, s_task = [s[order.index(i)] for i in range(5)]
-    s.where(s_tile < tasks[3, s_task])
-    s.where(s_panel < tasks[4, s_task])
+    s.where(s_tile < tasks(3, s_task))
+    s.where(s_panel < tasks(4, s_task))
     s_band, s_block, s_part = share(s_task)
-    at = s_lane if variant.bias_lane else rows[2, s_row, s_tile, s_band]
-    value = total[*there] + bias[upto(panels[3, s_panel, s_block] + at, steps.bias_last)]
-    at = rows[1, s_row, s_tile, s_band] + panels[2, s_panel, s_block] + s_part * steps.out_part
+    at = s_lane if variant.bias_lane else rows(2, s_row, s_tile, s_band)
+    value = total[*there] + bias[upto(panels(3, s_panel, s_block) + at, steps.bias_last)]
+    at = rows(1, s_row, s_tile, s_band) + panels(2, s_panel, s_block) + s_part * steps.out_part
     out[lane] = hl.undef(real)
     at += s_lane * steps.out_lane if variant.scattered else s_lane
     out[upto(at, steps.out_last)] = machine.clipped(value, low, high) if variant.clips else value

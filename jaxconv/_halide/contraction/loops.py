@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxconv._geometry import ceil_div
+from jaxconv._halide import tuning
 
 
 class Loop(NamedTuple):
@@ -52,12 +53,14 @@ class Sweep(NamedTuple):
         return cls([Kind(1, loop.size)], Loop(1), loop.a, np.arange(loop.size) * loop.b)
 
 
-def in_rows(sweep: Sweep, lanes: int) -> tuple[Sweep, Sweep]:
-    """A dense sweep of one kind, as two: within a row of `lanes` cells, and from row to row.
+def in_rows(sweep: Sweep, lanes: int) -> tuple[Sweep, Sweep] | None:
+    """A long, dense sweep of one kind, as two: within a row of `lanes` cells, and from row to row.
 
     Neighbouring rows then read the same vectors, so that tiles can slide.
     """
-    (kind,), step, a_term = sweep.kinds, sweep.result, sweep.a_term
+    (kind, *others), step, a_term = sweep.kinds, sweep.result, sweep.a_term
+    if others or not step.a == a_term == 1 or min(kind[:2]) < tuning.FOLDED_ROWS * lanes:
+        return None
     deep, b_term = ceil_div(kind.terms, lanes), int(sweep.b[1] - sweep.b[0])
     within = Sweep(
         [Kind(lanes, lanes)], step, a_term, np.arange(lanes) * b_term, -kind.terms % lanes

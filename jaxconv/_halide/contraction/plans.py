@@ -14,7 +14,7 @@ import jax
 import numpy as np
 
 from jaxconv._geometry import Edge, ceil_div
-from jaxconv._halide import MOST_CELLS, machine, tuning
+from jaxconv._halide import MOST_CELLS, flat_tables, machine, tuning
 from jaxconv._halide.contraction import kernel
 from jaxconv._halide.contraction.loops import Kind, Loop, Nest, Sweep, in_rows
 from jaxconv._halide.contraction.slides import Slide
@@ -88,16 +88,10 @@ def _nests(
     yield nest(sweeps, [groups], made), False
     if result == "weight" and op.pointwise and kept.out == 1 and not any(map(any, margins)):
         # A product of two plain matrices. Either can give the lanes, and these lie side by side.
-        rows = Sweep.of_results(_swap(made)._replace(bias=0))
-        terms = Sweep.of_terms(_swap(loop(len(op.axes) - 1))._replace(size=math.prod(op.outs)))
-        yield (
-            nest(
-                [rows, Sweep.of_terms(_swap(summed)), terms],
-                [_swap(groups)],
-                _swap(kept)._replace(bias=1),
-            ),
-            True,
-        )
+        cells = loop(len(op.axes) - 1)._replace(size=math.prod(op.outs))
+        rows, *terms = map(_swap, (made._replace(bias=0), summed, cells))
+        plain = [Sweep.of_results(rows), *map(Sweep.of_terms, terms)]
+        yield nest(plain, [_swap(groups)], _swap(kept)._replace(bias=1)), True
     if groups.a == 1 and made.size == 1 and groups.size > 1:
         yield nest(sweeps, [], groups), False
 
@@ -107,16 +101,8 @@ def _nests(
     ]
     if whole[-1] and spatial[-1].result.a <= 2:
         yield nest(list(outer), [groups, made], None), False
-        lanes, (kind, *others) = (
-            machine.lanes(op.cells(result), op.dtype.itemsize),
-            spatial[-1].kinds,
-        )
-        dense = spatial[-1].result.a == spatial[-1].a_term == 1 and not others
-        if dense and min(kind[:2]) >= tuning.FOLDED_ROWS * lanes:
-            yield (
-                nest([*outer[:-1], *in_rows(outer[-1], lanes)], [groups, made], None, along=-2),
-                False,
-            )
+        if folded := in_rows(outer[-1], machine.VECTOR_BYTES // op.dtype.itemsize):
+            yield nest([*outer[:-1], *folded], [groups, made], None, along=-2), False
         if len(spatial) > 1:  # Terms can run down the columns, so that tiles slide that way.
             yield nest([*outer[:-2], outer[-1], outer[-2]], [groups, made], None, along=-2), False
     if all(whole) and all(len(sweep.kinds) == 1 for sweep in spatial) and result != "weight":
@@ -220,7 +206,7 @@ def run(op: Conv, role: str, source: jax.Array, other: jax.Array, *bias: jax.Arr
             *map(View, (other, source) if plan.swapped else (source, other)),
             View(bias[0]) if bias else np.zeros(steps.bias_last + 1, op.dtype),
             *map(float, finish),
-            *tables,
+            *flat_tables.arguments(tables),
             *steps,
         )
         # XLA's reduction over so short an axis is twenty times slower than this.

@@ -72,7 +72,7 @@ def tabulate(tiling: Tiling) -> tuple[Tables, Steps]:
         nest.cells,
         *lasts.tolist(),
     )
-    return Tables(*(np.ascontiguousarray(table, np.int32) for table in tables)), steps
+    return tables, steps
 
 
 def _starts(count: int, width: int) -> np.ndarray:

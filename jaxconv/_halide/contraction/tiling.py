@@ -128,7 +128,7 @@ class Tiling:
         """The cycles to pack one panel."""
         lane = self.nest.lane
         if not lane or lane.b == 1:
-            return self.terms * (self.vectors if lane else 1)
+            return self.terms * (self.vectors * tuning.COPIED if lane else 1)
         inner = self.nest.sweeps[-1].b
         dense = self.chunk == self.terms or (len(inner) > 1 and inner[1] - inner[0] == 1)
         return (

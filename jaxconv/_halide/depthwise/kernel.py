@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import halide as hl
 import numpy as np
 
-from jaxconv._halide import machine
+from jaxconv._halide import flat_tables, machine
 from jaxconv._halide.machine import upto
 from jaxconv._halide.walk import Panel, Walk
 
@@ -71,14 +71,15 @@ def pipeline(variant: Variant) -> tuple[hl.Func, list[Any]]:
     ends = hl.Param(real, "low"), hl.Param(real, "high")
     known = [variant.rows, None], [None] * 2, [3, None], [2, None, None], [None]
     known += [3, None, None], [None] * 2, [None]
-    tables: Any = Tables(*(machine.dense(hl.Int(32), *e) for e in zip(known, Tables._fields)))
+    declared, geometry = flat_tables.declare(known)
+    tables: Any = Tables(*declared)
     steps = Steps(*(hl.Param(hl.Int(32), name) for name in Steps._fields))
-    walk = Walk(variant.panel, tables.rows.dim(1).extent(), tables.columns.dim(1).extent())
+    walk = Walk(variant.panel, tables.rows.extents[1], tables.columns.extents[1])
     if variant.role == "conv_weight_grad":
         out = _weight_grad(variant, walk, tables, steps, operands[:2])
     else:
         out = _slide(variant, walk, tables, steps, [*operands, *ends])
-    return out, [*operands, *ends, *tables, *steps, *walk.sizes]
+    return out, [*operands, *ends, *geometry, *steps, *walk.sizes]
 
 
 def _weight_place(walk: Walk, steps: Any, offset: Any, panel: Any, lane: Any) -> Any:
@@ -88,7 +89,7 @@ def _weight_place(walk: Walk, steps: Any, offset: Any, panel: Any, lane: Any) ->
 def _shift(walk: Walk, terms: Any) -> hl.Func:
     """A term's cell. Staged, it is loaded once, and not behind the branch of each row."""
     shift, term = hl.Func("shift"), hl.Var("term")
-    shift[term, walk.column] = terms[0, term, walk.column]
+    shift[term, walk.column] = terms(0, term, walk.column)
     return shift
 
 
@@ -103,30 +104,30 @@ def _slide(variant: Variant, walk: Walk, tables: Any, steps: Any, operands: list
     (tile, panel), stride = walk.tile_and_panel(inner, job), variant.stride
     source = walk.reader(array, walk.sizes.source_cells, variant.panel.staged)
     packed, sums, zero = hl.Func("packed"), hl.Func("sums"), hl.cast(array.type(), 0)
-    packed[lane, tap, block] = weight[_weight_place(walk, steps, taps[tap], block, lane)]
+    packed[lane, tap, block] = weight[_weight_place(walk, steps, taps(tap), block, lane)]
     packed.compute_root()
 
     def factor(term: Any, tap: Any) -> Any:
-        return packed[lane, upto(terms[1, term, column] + tap, taps.dim(0).max()), panel]
+        return packed[lane, upto(terms(1, term, column) + tap, taps.extents[0] - 1), panel]
 
     biases = hl.Func("biases")
     at = (walk.channel(block) + lane) * steps.width + tap
     biases[lane, tap, block] = bias[upto(at, walk.sizes.channels * steps.width - 1)]
-    sums[*here] = biases.compute_root()[lane, upto(columns[2, column], steps.width - 1), panel]
+    sums[*here] = biases.compute_root()[lane, upto(columns(2, column), steps.width - 1), panel]
     walk.in_registers(sums, row)
     passes = [(variant.block, 0, steps.blocks), (variant.rest, steps.blocks, 1)]
     passes, advance = passes[: 1 + bool(variant.rest)], variant.block
     for i, (count, first, blocks) in enumerate(passes):
         held, shift = hl.Func("held"), _shift(walk, terms)
         held[lane, tap, block, term, *here[2:]] = factor(term, block * variant.block + tap)
-        r = hl.RDom([(0, variant.reads(count)), (first, blocks), (0, terms.dim(1).extent())])
+        r = hl.RDom([(0, variant.reads(count)), (first, blocks), (0, terms.extents[1])])
         number = machine.in_turn(r.x, variant.reads(count), count)
-        cell = reads[
+        cell = reads(
             upto(number, variant.reads(count) - 1)
             + r.y * (advance // stride if variant.transposed else advance),
             tile,
-        ]
-        r.where(r.z < columns[1, column])
+        )
+        r.where(r.z < columns(1, column))
         r.where(cell >= 0)
         # A transposed tile's reads are listed backwards, so that later taps read further on.
         own = (
@@ -142,17 +143,17 @@ def _slide(variant: Variant, walk: Walk, tables: Any, steps: Any, operands: list
         walk.in_registers(held.compute_at(sums, r.y).bound(tap, 0, count), tap)
         shift.compute_at(sums, r.y)
     if variant.wraps:
-        r = hl.RDom([(0, terms.dim(1).extent()), (0, wrapped.dim(1).extent())])
-        cell, own_tap, own_row = (wrapped[i, r.y, tile] for i in range(3))
+        r = hl.RDom([(0, terms.extents[1]), (0, wrapped.extents[1])])
+        cell, own_tap, own_row = (wrapped(i, r.y, tile) for i in range(3))
         r.where(own_row >= 0)
-        r.where(r.x < columns[1, column])
-        product = source(lane, cell + terms[0, r.x, column], inner, job) * factor(r.x, own_tap)
+        r.where(r.x < columns(1, column))
+        product = source(lane, cell + terms(0, r.x, column), inner, job) * factor(r.x, own_tap)
         sums[*here] += hl.select(row == own_row, product, zero)
         walk.in_registers(sums.update(len(passes)).reorder(lane, row, r.x, r.y), row)
 
     def results(lane: Any, row: Any, inner: Any, column: Any, job: Any) -> tuple[Any, Any]:
         value = sums[lane, row, inner, column, job]
-        cell = rows[row, walk.tile_and_panel(inner, job)[0]] + columns[0, column]
+        cell = rows(row, walk.tile_and_panel(inner, job)[0]) + columns(0, column)
         return machine.clipped(value, *ends) if variant.clips else value, cell
 
     out, per_tile = walk.write(array.type(), variant.rows, results)
@@ -174,10 +175,10 @@ def _weight_grad(
     held, sums, totals, total, out = map(hl.Func, ("held", "sums", "totals", "total", "out"))
 
     def window(row: Any) -> Any:
-        return output(lane, hl.max(rows[row, tile], 0) + columns[0, column], inner, job)
+        return output(lane, hl.max(rows(row, tile), 0) + columns(0, column), inner, job)
 
     def read(r: hl.RDom, table: Any, number: Any) -> Any:
-        cell = table[number + block * variant.block, tile]
+        cell = table(number + block * variant.block, tile)
         r.where(cell >= 0)
         return source(lane, cell + shift[term, column], inner, job)
 
@@ -187,26 +188,26 @@ def _weight_grad(
     own = hl.clamp((r.x - tap) // variant.stride, 0, variant.rows - 1)
     product = read(r, whole_reads, r.x) * held[lane, own, *here[4:]]
     sums[*here] += hl.select(own * variant.stride + tap == r.x, product, zero)
-    q.where(q.x < short[tile])
+    q.where(q.x < short(tile))
     sums[*here] += read(q, reads, q.x * variant.stride + tap) * window(q.x)
 
-    extents = variant.panel.width, variant.block, steps.blocks, terms.dim(1).extent()
+    extents = variant.panel.width, variant.block, steps.blocks, terms.extents[1]
     s, (*there, s_own) = machine.loops(*extents, walk.inners, walk.columns, walk.sizes.share)
     s_lane, s_tap, s_block, s_term, s_inner, s_column = there
     s_job = task * walk.sizes.share + s_own
     s.where(s_job < walk.jobs)
-    s.where(s_term < columns[1, s_column])
-    at = upto(terms[1, s_term, s_column] + s_block * variant.block + s_tap, taps.dim(0).max())
+    s.where(s_term < columns(1, s_column))
+    at = upto(terms(1, s_term, s_column) + s_block * variant.block + s_tap, taps.extents[0] - 1)
     totals[lane, tap, block, task] = zero
     totals[s_lane, at, walk.tile_and_panel(s_inner, s_job)[1], task] += sums[*there, s_job]
 
     tasks = hl.RDom([(0, walk.tasks)])
     total[lane, tap, block] = zero
     total[lane, tap, block] += totals[lane, tap, block, tasks.x]
-    t = hl.RDom([(0, variant.panel.width), (0, taps.dim(0).extent()), (0, walk.panels)])
-    t.where(taps[t.y] >= 0)  # The last block may pass the kernel's end.
+    t = hl.RDom([(0, variant.panel.width), (0, taps.extents[0]), (0, walk.panels)])
+    t.where(taps(t.y) >= 0)  # The last block may pass the kernel's end.
     out[lane] = hl.undef(zero.type())
-    out[_weight_place(walk, steps, taps[t.y], t.z, t.x)] = total[t.x, t.y, t.z]
+    out[_weight_place(walk, steps, taps(t.y), t.z, t.x)] = total[t.x, t.y, t.z]
 
     walk.in_registers(total.compute_at(out, t.y))
     walk.in_registers(total.update().reorder(lane, tasks.x))

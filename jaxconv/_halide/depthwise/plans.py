@@ -6,7 +6,7 @@ import math
 import jax
 import numpy as np
 
-from jaxconv._halide import machine
+from jaxconv._halide import flat_tables, machine
 from jaxconv._halide.depthwise import kernel
 from jaxconv._halide.depthwise.tables import tabulate
 from jaxconv._halide.depthwise.tiling import Tiling, tilings
@@ -40,7 +40,7 @@ def run(op: Conv, role: str, source: jax.Array, other: jax.Array, *bias: jax.Arr
         View(other),
         View(bias[0]) if bias else np.zeros(max(op.channels, op.filters), op.dtype),
         *map(float, op.finish or Finish()),
-        *tables,
+        *flat_tables.arguments(tables),
         *steps,
         *sizes,
     )

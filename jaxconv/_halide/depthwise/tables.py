@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,44 +14,32 @@ from jaxconv._halide.walk import Sizes
 from jaxconv._ops.windows import outer_sum, ranks
 
 
+class _Other(NamedTuple):
+    """An axis that tiles do not lie along."""
+
+    meetings: np.ndarray  # [product, (input, output, tap, ...)]
+    taps: np.ndarray  # Where they lie in the weight.
+    size: int  # In the grid.
+    grid_step: int
+    source_step: int
+
+
 def tabulate(tiling: Tiling) -> tuple[Tables, Steps, Sizes]:
     op, variant, along = tiling.op, tiling.variant, tiling.along
     edges, weight = op.edges or [Edge()] * len(op.axes), op.weight_steps
-    source_channel, *source = _steps(tiling.source, 1 if variant.panel.staged else op.channels)
-    grid_channel, *grid = _steps(tiling.grid, op.channels if op.channel_last else 1)
-
-    # Within a group, every channel meets every filter, as on one more axis with a tap for each.
-    channel, filter_ = np.indices((op.group_channels, op.group_filters)).reshape(2, -1)
+    source = _steps(tiling.source, 1 if variant.panel.staged else op.channels)
+    grid = _steps(tiling.grid, op.channels if op.channel_last else 1)
+    (in_group, *spatial), source_step = zip(tiling.grid, grid, source), source[1 + along]
     others = [
-        (
-            _meetings(axis, edges[i]),
-            tiling.grid[1 + i],
-            np.arange(axis.kernel) * weight[i],
-            grid[i],
-            source[i],
-        )
+        _Other(_meetings(axis, edges[i]), np.arange(axis.kernel) * weight[i], *spatial[i])
         for i, axis in enumerate(op.axes)
         if i != along
     ]
-    pairs = np.column_stack([channel, filter_, np.arange(len(channel))])
-    others.append(
-        (
-            pairs,
-            tiling.grid[0],
-            channel * weight["C"] + filter_ * weight["F"],
-            grid_channel,
-            source_channel,
-        )
-    )
-
-    columns = offsets = np.zeros(1, int)  # Their cells, and where their taps lie in the weight.
-    products = np.zeros((1, 3), int)  # [product, (column, the source's cell, tap)]
-    for meetings, size, own_offsets, grid_step, source_step in others:
-        own = meetings[:, [0, 1, 2] if variant.transposed else [1, 0, 2]] * [1, source_step, 1]
-        products = outer_sum([products * [size, 1, len(own_offsets)], own])
-        columns = outer_sum([columns, np.arange(size) * grid_step])
-        offsets = outer_sum([offsets, own_offsets])
-    terms = _grouped(products[:, 0], products[:, 1:] * [1, tiling.taps], len(columns))
+    # Within a group, every channel meets every filter, as on one more axis with a tap for each.
+    pairs = np.indices((op.group_channels, op.group_filters)).reshape(2, -1).T
+    meetings = np.column_stack([pairs, np.arange(len(pairs))])
+    others.append(_Other(meetings, pairs @ [weight["C"], weight["F"]], *in_group))
+    columns, terms, offsets = _columns(others, variant.transposed)
 
     rows, reads = _tiles(tiling, edges[along])
     wrapped = np.full((len(rows), 1, 3), -1)
@@ -59,28 +48,36 @@ def tabulate(tiling: Tiling) -> tuple[Tables, Steps, Sizes]:
         cell, window, tap, _ = meetings[meetings[:, 3] > 0].T
         homes = np.argsort(rows.ravel())[-tiling.axis.size :]
         tile, row = np.divmod(homes[cell], variant.rows)
-        wrapped = _grouped(tile, np.column_stack([window * source[along], tap, row]), len(rows))
+        wrapped = _grouped(tile, np.column_stack([window * source_step, tap, row]), len(rows))
 
-    taps, reads, whole = np.arange(tiling.taps), reads * source[along], rows[:, -1] >= 0
+    own_taps, reads, whole = np.arange(tiling.taps), reads * source_step, rows[:, -1] >= 0
+    taps = offsets[:, None] + own_taps * weight[along]
+    counts, members = (terms[..., 0] >= 0).sum(1), np.arange(len(columns)) % tiling.grid[0]
     tables = Tables(
-        rows=np.where(rows < 0, -MOST_CELLS, rows * grid[along]),
+        rows=np.where(rows < 0, -MOST_CELLS, rows * grid[1 + along]),
         reads=reads,
-        columns=np.column_stack(
-            [columns, (terms[..., 0] >= 0).sum(1), np.arange(len(columns)) % tiling.grid[0]]
-        ),
-        terms=np.maximum(terms, 0),
-        taps=np.where(
-            taps < tiling.axis.kernel, offsets[:, None] + taps * weight[along], -1
-        ).ravel(),
+        columns=np.column_stack([columns, counts, members]),
+        terms=np.maximum(terms, 0) * [1, tiling.taps],
+        taps=np.where(own_taps < tiling.axis.kernel, taps, -1).ravel(),
         wrapped=wrapped,
         whole_reads=np.where(whole[:, None], reads, -1),
         short=(rows >= 0).sum(1) * ~whole,
     )
-    return (
-        Tables(*(np.ascontiguousarray(table, np.int32) for table in tables)),
-        Steps(tiling.blocks, weight["G"], op.cells("weight") - 1, tiling.grid[0]),
-        Sizes(op.batch, op.groups, *map(math.prod, (tiling.source, tiling.grid)), tiling.share),
-    )
+    steps = Steps(tiling.blocks, weight["G"], op.cells("weight") - 1, tiling.grid[0])
+    source_cells, grid_cells = math.prod(tiling.source), math.prod(tiling.grid)
+    return tables, steps, Sizes(op.batch, op.groups, source_cells, grid_cells, tiling.share)
+
+
+def _columns(others: Sequence[_Other], transposed: bool) -> list[np.ndarray]:
+    """Their cells; [column, term, (the source's cell, tap)]; and those taps' places."""
+    cells = taps = np.zeros(1, int)
+    products = np.zeros((1, 3), int)  # [product, (column, the source's cell, tap)]
+    for other in others:
+        own = other.meetings[:, [0, 1, 2] if transposed else [1, 0, 2]] * [1, other.source_step, 1]
+        products = outer_sum([products * [other.size, 1, len(other.taps)], own])
+        cells = outer_sum([cells, np.arange(other.size) * other.grid_step])
+        taps = outer_sum([taps, other.taps])
+    return [cells, _grouped(products[:, 0], products[:, 1:], len(cells)), taps]
 
 
 def _steps(sizes: Sequence[int], cell: int) -> list[int]:

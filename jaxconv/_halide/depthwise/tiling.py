@@ -25,10 +25,9 @@ def tilings(op: Conv, role: str) -> Iterator["Tiling"]:
         fits = max(planes) * vectors * lanes * op.dtype.itemsize <= tuning.STAGED_BYTES
         ways = [False] * op.channel_last + [True] * fits if vectors * lanes <= op.groups else []
         for staged, along in itertools.product(ways, range(len(op.axes))):
-            variant = _variant(
-                op, role, Panel(vectors, lanes, op.channel_last, staged), rows, along
-            )
-            if variant and _few_terms(op, along) and (tiling := Tiling(op, variant, along)).share:
+            panel = Panel(vectors, lanes, op.channel_last, staged)
+            variant = _few_terms(op, role, along) and _variant(op, role, panel, rows, along)
+            if variant and (tiling := Tiling(op, variant, along)).share:
                 yield tiling
 
 
@@ -50,9 +49,12 @@ def _variant(op: Conv, role: str, panel: Panel, rows: int, along: int) -> Varian
     return Variant(role, 8 * op.dtype.itemsize, panel, rows, stride, block, rest, wraps)
 
 
-def _few_terms(op: Conv, along: int) -> bool:
+def _few_terms(op: Conv, role: str, along: int) -> bool:
     """Whether the tables are modest, and no result is too long a running sum."""
     sizes = [max(axis.size, axis.out) * axis.kernel for axis in op.axes]
+    if role == "conv_transpose":  # Every entry is as long as that of the most copied cell.
+        for i, edge in enumerate(op.edges):
+            sizes[i] += op.sizes[i] * edge.most_reads
     tiles = ceil_div(sizes.pop(along), min(op.kernel[along], tuning.STENCIL_BLOCK))
     listed = tiles + math.prod(sizes) * op.group_channels * op.group_filters
     terms = op.taps * max(op.group_channels, op.group_filters)
@@ -173,4 +175,8 @@ class Tiling:
     @property
     def nanoseconds(self) -> float:
         cycles = self._cycles * machine.imbalance(self._jobs, self.share, self._cycles)
+        usual = (self.variant.panel.vectors, self.variant.rows) == tuning.STENCILS[
+            machine.REGISTERS
+        ][0]
+        cycles *= 1 if usual or self.axis.kernel >= tuning.ALTERNATED_TAPS else tuning.STENCIL_OTHER
         return machine.nanoseconds(self.op.products, self.op.dtype.itemsize, cycles) + tuning.CALL

@@ -53,12 +53,6 @@ def _reads(op: Pool) -> int:
     return op.cells("output") * op.taps
 
 
-def _reads_of_copies(edge: Edge) -> int:
-    """About the most windows that read one cell through its copies."""
-    width = max(edge[1:])
-    return width * (width + 1) // 2 if edge.mode == "replicate" else width
-
-
 def _passes(op: Pool) -> list[Pool]:
     """Regular windows, an axis at a time."""
     return [
@@ -81,7 +75,7 @@ def _costs(op: Pool, role: str) -> dict[Callable[..., jax.Array], float]:
     fixed = (op.cells("input") + op.cells("output")) * tuning.STREAMED + tuning.CALL
     lengths, taps = (op.sizes, op.overlaps) if backward else (op.outs, op.kernel)
     if backward and op.edges:
-        taps = [n + _reads_of_copies(edge) for n, edge in zip(taps, op.edges)]
+        taps = [n + edge.most_reads for n, edge in zip(taps, op.edges)]
     listed = 2 * (math.prod([*lengths[:-1], *taps[:-1]]) + lengths[-1] * taps[-1])
     accurate = "max" in role or math.prod(taps) <= tuning.LONGEST_SUM
     if op.shared and (op.few_overlaps or not backward) and accurate and affordable(op, listed):

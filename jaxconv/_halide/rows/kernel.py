@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import halide as hl
 import numpy as np
 
-from jaxconv._halide import machine
+from jaxconv._halide import flat_tables, machine
 from jaxconv._halide.machine import upto
 
 
@@ -58,21 +58,22 @@ def pipeline(variant: Variant) -> tuple[hl.Func, list[Any]]:
     places.in_vectors(out.update(), lane).parallel(task)
     buffer.compute_at(out, own).hoist_storage(out, task)
     out.output_buffer().dim(0).set_min(0)
-    return out, [array, *places.tables, *sizes]
+    return out, [array, *places.arguments, *sizes]
 
 
 class _Places:
     """Where cells lie. Rows go in pieces, the last of which is moved back to end with the row."""
 
     def __init__(self, variant: Variant) -> None:
-        known = zip([[None] * 2, [None], [variant.stride, None], [2, None]], Tables._fields)
-        self.tables: Any = Tables(*(machine.dense(hl.Int(32), *each) for each in known))
+        known = [None] * 2, [None], [variant.stride, None], [2, None]
+        declared, self.arguments = flat_tables.declare(known)
+        self.tables: Any = Tables(*declared)
         self.sizes: Any = Sizes(*(hl.Param(hl.Int(32), name) for name in Sizes._fields))
         self.variant, self.width, (rows, shifts, pieces, _) = variant, variant.width, self.tables
         # The extents of loops, from the innermost out.
-        self.inputs = variant.lanes, variant.stride, pieces.dim(1).extent(), self.sizes.height
-        self.windows = self.width, (self.sizes.windows - 1) // self.width + 1, rows.dim(0).extent()
-        self.taps = shifts.dim(0).extent(), rows.dim(1).extent()
+        self.inputs = variant.lanes, variant.stride, pieces.extents[1], self.sizes.height
+        self.windows = self.width, (self.sizes.windows - 1) // self.width + 1, rows.extents[0]
+        self.taps = shifts.extents[0], rows.extents[1]
 
     def in_vectors(self, stage: Any, lane: Any) -> Any:
         stage.allow_race_conditions().vectorize(lane, self.variant.lanes).unroll(lane)
@@ -85,17 +86,17 @@ class _Places:
         return upto(row * self.sizes.pitch + place, (self.sizes.height + 1) * self.sizes.pitch - 1)
 
     def buffered_input(self, lane: Any, phase: Any, piece: Any, row: Any) -> Any:
-        return self.buffered(row, self.tables.pieces[phase, piece] + lane)
+        return self.buffered(row, self.tables.pieces(phase, piece) + lane)
 
     def buffered_tap(self, lane: Any, piece: Any, row: Any, shift: Any, outer: Any) -> Any:
-        place = self.tables.rows[row, outer] + self.tables.shifts[shift]
+        place = self.tables.rows(row, outer) + self.tables.shifts(shift)
         return self.buffered(0, place + self.window(lane, piece))
 
     def buffered_padding(self) -> tuple[Any, Any, Any]:
         """In a loop over all of it: a cell, the one that it copies, and whether it does copy."""
         r, table = hl.RDom([(0, self.sizes.padded), (0, self.sizes.height)]), self.tables.padding
-        copy, original = (self.buffered(r.y, hl.max(table[i, r.x], 0)) for i in range(2))
-        return copy, original, table[1, r.x] >= 0
+        copy, original = (self.buffered(r.y, hl.max(table(i, r.x), 0)) for i in range(2))
+        return copy, original, table(1, r.x) >= 0
 
     def window(self, lane: Any, piece: Any) -> Any:
         return hl.min(piece * self.width, self.sizes.windows - self.width) + lane

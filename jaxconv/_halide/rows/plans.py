@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from jaxconv._geometry import Axis, Edge, ceil_div
-from jaxconv._halide import machine, tuning
+from jaxconv._halide import flat_tables, machine, tuning
 from jaxconv._halide.machine import View
 from jaxconv._halide.rows import kernel
 from jaxconv._ops.op import Op
@@ -92,7 +92,6 @@ def run(op: Op, role: str, operand: jax.Array) -> jax.Array:
         machine.compiled(kernel.pipeline, variant),
         View(jax.ShapeDtypeStruct(op.shape(op.roles[role].gives), op.dtype)),
         View(operand),
-        # Halide takes no empty array.
-        *(np.ascontiguousarray(table if len(table) else [[0, 0]], np.int32) for table in tables),
+        *flat_tables.arguments(tables),
         *sizes,
     )

@@ -195,3 +195,13 @@ def test_self_check_fails_on_a_mismatch(monkeypatch, capsys):
     monkeypatch.setattr(self_check, "CASES", [("pool", broken, {}, [(1, 2, 8)])])
     assert self_check.main() == 1
     assert "MISMATCH in: pool" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("sizes", "last"), [((70, 52), True), ((23, 20, 26), False)])
+def test_winners_of_wide_windows(sizes, last):
+    x = np.round(random(2, 3, *sizes))  # With ties.
+    x[0, 0], x[1, 2, 11, 13:15] = -np.inf, np.nan
+    pool = getattr(J, f"adaptive_max_pool{len(sizes)}d")
+    pool = functools.partial(pool, output_size=3, return_mask=True, lowering="gather")
+    want = reference.max_pool(x, [reference.adaptive_windows(n, 3) for n in sizes])
+    np.testing.assert_equal(jax.device_get(channel_first(pool, len(sizes), last)(x)), want)

@@ -2,7 +2,6 @@
 
 import concurrent.futures
 import functools
-import itertools
 import os
 import re
 import subprocess
@@ -18,7 +17,7 @@ import pytest
 import jaxconv as J
 from jaxconv._engine.primitive import apply
 from jaxconv._geometry import Axis, Edge
-from jaxconv._halide import machine, tuning
+from jaxconv._halide import flat_tables, machine, tuning
 from jaxconv._halide.contraction import kernel as contraction
 from jaxconv._halide.contraction.plans import plans
 from jaxconv._halide.contraction.tables import tabulate
@@ -48,7 +47,15 @@ def run_plan(plan, op, source, other, shape):
     out = np.full((plan.tiling.tasks[2], *shape), np.nan, np.float32)
     bias = np.zeros(max(op.channels, op.filters), np.float32)
     kernel = checked(contraction.pipeline, plan.tiling.variant)
-    kernel(*operands[:: -1 if plan.swapped else 1], bias, 0, 0, *tables, *steps, out.ravel())
+    kernel(
+        *operands[:: -1 if plan.swapped else 1],
+        bias,
+        0,
+        0,
+        *flat_tables.arguments(tables),
+        *steps,
+        out.ravel(),
+    )
     return out.sum(0)
 
 
@@ -149,7 +156,8 @@ def test_every_depthwise_tiling(rng):
             want = np.ravel(want + op.per_channel(bias) if "weight" in takes else want)
             for tiling in tilings(op, role):
                 got = np.full_like(want, np.nan)
-                geometry = itertools.chain(*depthwise_tables.tabulate(tiling))
+                tables, steps, sizes = depthwise_tables.tabulate(tiling)
+                geometry = *flat_tables.arguments(tables), *steps, *sizes
                 kernel = checked(depthwise.pipeline, tiling.variant)
                 kernel(*map(np.ravel, operands), bias, 0, 0, *geometry, got)
                 np.testing.assert_array_equal(got, want, str(tiling))
@@ -260,6 +268,19 @@ def test_pools_of_whole_vectors(channels, last, monkeypatch):
     mean, back = jax.vjp(channel_first(functools.partial(J.avg_pool2d, **options), 2, last), y)
     assert_close(mean, reference.avg_pool(y, windows))
     assert_close(back(y)[0], reference.avg_pool_grad(y, windows, y))
+
+
+@pytest.mark.parametrize("last", [False, True])
+def test_pointwise_weight_gradient_runs_along_the_weight(last):
+    window = [(1, 1), (1, 1), [(0, 0)] * 2, (1, 1)]
+    check_conv(random(2, 96, 5, 3), random(22, 48, 1, 1), window, 2, "halide", last)
+
+
+def test_surplus_taps_of_a_folded_signal_read_nothing():
+    x, weight = np.ones((1, 1, 2003), np.float32), np.ones((1, 1, 201), np.float32)
+    x[..., 1000] = np.nan
+    y = J.conv1d(x, weight, lowering="halide")[0, 0]
+    np.testing.assert_array_equal(y, np.convolve(x[0, 0], weight[0, 0], "valid"))
 
 
 def test_threads():

@@ -105,7 +105,8 @@ def max_pool_winner(op: Pool, x: jax.Array, y: jax.Array, *bounds: jax.Array) ->
 def _wide(op: Pool) -> bool:
     """Whether one line of taps on each axis is a small part of the input."""
     lines = math.prod(op.outs) * sum(op.kernel)
-    return lines * tuning.SEARCHED_SHARE <= math.prod(op.sizes) < 2**31 / op.channels
+    indexable = op.channels * math.prod(op.sizes) < 2**31 and not op.partitioned
+    return indexable and lines * tuning.SEARCHED_SHARE <= math.prod(op.sizes)
 
 
 def _search(op: Pool, x: jax.Array, y: jax.Array, bounds: Sequence[jax.Array]) -> jax.Array:

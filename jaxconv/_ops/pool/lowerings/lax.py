@@ -81,7 +81,8 @@ def max_pool_jvp(
         return plane.at[tuple(indices)].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
     indices, channel = op.coordinates(winner, bounds), -1 if op.channel_last else 0
-    if op.channel_last and op.static and op.channels * math.prod(op.sizes) <= _NOWHERE:
+    whole = op.channel_last and op.static and target.current().cpu and not op.partitioned
+    if whole and op.channels * math.prod(op.sizes) <= _NOWHERE:
         # With the channel in the index, XLA need not transpose the array.
         indices.append(jax.lax.broadcasted_iota(np.int32, winner.shape, op.channel_axis))
         return jax.vmap(read)(merge_axes(x, 1, x.ndim - 1), [flat_index(indices, x.shape[1:])])

@@ -6,6 +6,7 @@ TILES = {
     16: [(2, 6), (3, 4), (1, 8), (4, 2), (5, 2), (8, 1)],
     32: [(4, 6), (3, 8), (2, 8), (1, 8), (4, 3), (8, 1)],
 }
+OTHER_TILE = 1.02  # The first is the steadiest, so it takes near ties.
 
 SLIDING_ROWS = (7, 8, 10, 12, 14)  # A sliding tile is one vector wide.
 SLIDING_BLOCKS = (3, 4, 5, 6, 7)

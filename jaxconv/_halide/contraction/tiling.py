@@ -20,7 +20,8 @@ def tilings(nest: Nest) -> Iterator["Tiling"]:
     if math.prod(len(sweep.kinds) for sweep in nest.sweeps) > tuning.MOST_KINDS:
         return
     for vectors, rows in tuning.TILES[machine.REGISTERS]:
-        if vectors * lanes <= count:
+        # With so few rows, a tile is bound by its loads, and pays only by wasting no lane.
+        if vectors * lanes <= count and (rows > 2 or count % (vectors * lanes) == 0):
             yield Tiling(nest, rows, vectors, lanes)
     last = nest.sweeps[-1]
     if last.a_term and last.result.a / last.a_term in (1, 2) and not nest.runs_along(last):
@@ -186,4 +187,6 @@ class Tiling:
         counts = (sum(kind.results * kind.terms for kind in s.kinds) for s in self.nest.sweeps)
         loops = [*self.nest.panels, *filter(None, [self.nest.lane])]
         products = math.prod(counts) * math.prod(loop.size for loop in loops)
-        return machine.nanoseconds(products, self.nest.itemsize, self.cycles)
+        usual = (self.vectors, self.rows) == tuning.TILES[machine.REGISTERS][0]
+        cycles = self.cycles * (1 if usual else tuning.OTHER_TILE)
+        return machine.nanoseconds(products, self.nest.itemsize, cycles)

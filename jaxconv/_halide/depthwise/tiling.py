@@ -123,9 +123,8 @@ class Tiling:
     @functools.cached_property
     def _cycles(self) -> float:
         op, variant, panel = self.op, self.variant, self.variant.panel
-        terms = op.products / (
-            op.batch * op.groups * self.axis.out * self.axis.kernel
-        )  # Of all columns.
+        lines = op.batch * op.groups * self.axis.out * self.axis.kernel
+        terms = op.products / lines  # Of all columns.
         products = variant.rows * self.taps / (variant.stride if variant.transposed else 1)
         reads = self.blocks * variant.reads(variant.block)
         reads += variant.reads(variant.rest) * bool(variant.rest)
@@ -175,8 +174,7 @@ class Tiling:
     @property
     def nanoseconds(self) -> float:
         cycles = self._cycles * machine.imbalance(self._jobs, self.share, self._cycles)
-        usual = (self.variant.panel.vectors, self.variant.rows) == tuning.STENCILS[
-            machine.REGISTERS
-        ][0]
+        shape = self.variant.panel.vectors, self.variant.rows
+        usual = shape == tuning.STENCILS[machine.REGISTERS][0]
         cycles *= 1 if usual or self.axis.kernel >= tuning.ALTERNATED_TAPS else tuning.STENCIL_OTHER
         return machine.nanoseconds(self.op.products, self.op.dtype.itemsize, cycles) + tuning.CALL

@@ -3,6 +3,8 @@
 Under `jax.export` a size, and whatever follows from it, may be a symbolic dimension.
 """
 
+import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax.core
@@ -16,6 +18,11 @@ def is_static(*sizes: Any) -> bool:
 
 def ceil_div(a: Any, b: int) -> Any:
     return (a + b - 1) // b
+
+
+def flat_steps(shape: Sequence[int], cell: int = 1) -> list[int]:
+    """Along each axis of a row-major array whose cells are this long."""
+    return [math.prod(shape[i + 1 :]) * cell for i in range(len(shape))]
 
 
 class Axis(NamedTuple):
@@ -47,6 +54,11 @@ class Axis(NamedTuple):
     def overhang(self) -> int:
         """How far the last window passes the input; negative where it leaves cells unread."""
         return self.reach - self.before - self.size
+
+    @property
+    def pads(self) -> bool:
+        """Whether windows reach past the input."""
+        return bool(self.before or self.overhang > 0)
 
     @property
     def abutting(self) -> bool:

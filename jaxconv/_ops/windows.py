@@ -57,18 +57,28 @@ def outer_sum(tables: Iterable[np.ndarray]) -> np.ndarray:
     return first
 
 
+def grouped(keys: np.ndarray, entries: np.ndarray, count: int) -> np.ndarray:
+    """[key, entry, ...], filled out with -1."""
+    order = np.argsort(keys, kind="stable")
+    places = ranks(keys[order])
+    table = np.full((count, places.max(initial=0) + 1, *entries.shape[1:]), -1)
+    table[keys[order], places] = entries[order]
+    return table
+
+
+def piece_starts(count: int, width: int) -> np.ndarray:
+    """Of equal pieces that cover so many cells. The last is moved back to end with them."""
+    return np.minimum(np.arange(0, count, width), count - width)
+
+
 def readers(cells: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """Turn a [window, tap] table of cells, or -1, into two of [cell, reader]: windows and taps.
 
     A cell with fewer readers than others has taps of -1.
     """
     windows, taps = np.nonzero(cells >= 0)
-    order = np.argsort(cells[windows, taps], kind="stable")
-    read = cells[windows, taps][order]
-    places = ranks(read)
-    tables = np.full((2, size, places.max(initial=0) + 1), [[[0]], [[-1]]], np.int32)
-    tables[:, read, places] = windows[order], taps[order]
-    return tables[0], tables[1]
+    table = grouped(cells[windows, taps], np.column_stack([windows, taps]), size).astype(np.int32)
+    return np.maximum(table[..., 0], 0), table[..., 1]
 
 
 def taps(

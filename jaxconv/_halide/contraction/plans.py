@@ -13,7 +13,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from jaxconv._geometry import Edge, ceil_div
+from jaxconv._geometry import Edge, ceil_div, flat_steps
 from jaxconv._halide import MOST_CELLS, flat_tables, machine, tuning
 from jaxconv._halide.contraction import kernel
 from jaxconv._halide.contraction.loops import Kind, Loop, Nest, Sweep, in_rows
@@ -43,7 +43,7 @@ def _strides(op: Conv, slot: str, shape: Sequence[int]) -> dict[str | int, int]:
     """An array's steps for a sample, a group, a channel, a filter and each spatial axis."""
     if slot == "weight":
         return op.weight_steps
-    steps = [math.prod(shape[i + 1 :]) for i in range(len(shape))]
+    steps = flat_steps(shape)
     name, count = ("C", op.group_channels) if slot == "input" else ("F", op.group_filters)
     found = {"N": steps[0], "G": steps[op.channel_axis] * count, name: steps[op.channel_axis]}
     return found | dict(enumerate(steps[dim] for dim in op.spatial))

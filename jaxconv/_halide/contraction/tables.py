@@ -11,7 +11,7 @@ from jaxconv._halide.contraction import packing
 from jaxconv._halide.contraction.kernel import Steps, Tables
 from jaxconv._halide.contraction.loops import Kind
 from jaxconv._halide.contraction.tiling import Tiling
-from jaxconv._ops.windows import outer_sum, ranks
+from jaxconv._ops.windows import outer_sum, piece_starts, ranks
 
 
 def tabulate(tiling: Tiling) -> tuple[Tables, Steps]:
@@ -27,7 +27,7 @@ def tabulate(tiling: Tiling) -> tuple[Tables, Steps]:
     band_sizes, places = _shares(len(tiles), bands)
 
     loops = [(np.arange(loop.size), loop) for loop in nest.panels]
-    loops += [(_starts(lane.size, tiling.width), lane)] if nest.lane else []
+    loops += [(piece_starts(lane.size, tiling.width), lane)] if nest.lane else []
     panels = outer_sum(np.outer(at, loop[1:]) for at, loop in loops)
     block_sizes, columns = _shares(len(panels), blocks)
 
@@ -75,16 +75,11 @@ def tabulate(tiling: Tiling) -> tuple[Tables, Steps]:
     return tables, steps
 
 
-def _starts(count: int, width: int) -> np.ndarray:
-    """Of the panels along the lanes. The last is moved back to end with the others."""
-    return np.minimum(np.arange(0, count, width), count - width)
-
-
 def _rows(tiling: Tiling, kinds: Sequence[Kind]) -> np.ndarray:
     """[row, (a, out, bias)] of one kind."""
     tables = []
     for sweep, kind in zip(tiling.nest.sweeps, kinds):
-        at = _starts(kind.results, tiling.width if tiling.nest.runs_along(sweep) else 1)
+        at = piece_starts(kind.results, tiling.width if tiling.nest.runs_along(sweep) else 1)
         steps = sweep.result.a, sweep.result.out, sweep.result.bias
         tables.append(np.outer(at, steps) + np.array([kind.a, kind.out, 0]))
     rows = outer_sum(tables)

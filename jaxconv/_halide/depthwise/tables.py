@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxconv._geometry import Axis, Edge
+from jaxconv._geometry import Axis, Edge, flat_steps
 from jaxconv._halide import MOST_CELLS
 from jaxconv._halide.depthwise.kernel import Steps, Tables
 from jaxconv._halide.depthwise.tiling import Tiling
 from jaxconv._halide.walk import Sizes
-from jaxconv._ops.windows import outer_sum, ranks
+from jaxconv._ops.windows import grouped, outer_sum
 
 
 class _Other(NamedTuple):
@@ -27,8 +27,8 @@ class _Other(NamedTuple):
 def tabulate(tiling: Tiling) -> tuple[Tables, Steps, Sizes]:
     op, variant, along = tiling.op, tiling.variant, tiling.along
     edges, weight = op.edges or [Edge()] * len(op.axes), op.weight_steps
-    source = _steps(tiling.source, 1 if variant.panel.staged else op.channels)
-    grid = _steps(tiling.grid, op.channels if op.channel_last else 1)
+    source = flat_steps(tiling.source, 1 if variant.panel.staged else op.channels)
+    grid = flat_steps(tiling.grid, op.channels if op.channel_last else 1)
     (in_group, *spatial), source_step = zip(tiling.grid, grid, source), source[1 + along]
     others = [
         _Other(_meetings(axis, edges[i]), np.arange(axis.kernel) * weight[i], *spatial[i])
@@ -48,7 +48,7 @@ def tabulate(tiling: Tiling) -> tuple[Tables, Steps, Sizes]:
         cell, window, tap, _ = meetings[meetings[:, 3] > 0].T
         homes = np.argsort(rows.ravel())[-tiling.axis.size :]
         tile, row = np.divmod(homes[cell], variant.rows)
-        wrapped = _grouped(tile, np.column_stack([window * source_step, tap, row]), len(rows))
+        wrapped = grouped(tile, np.column_stack([window * source_step, tap, row]), len(rows))
 
     own_taps, reads, whole = np.arange(tiling.taps), reads * source_step, rows[:, -1] >= 0
     taps = offsets[:, None] + own_taps * weight[along]
@@ -77,11 +77,7 @@ def _columns(others: Sequence[_Other], transposed: bool) -> list[np.ndarray]:
         products = outer_sum([products * [other.size, 1, len(other.taps)], own])
         cells = outer_sum([cells, np.arange(other.size) * other.grid_step])
         taps = outer_sum([taps, other.taps])
-    return [cells, _grouped(products[:, 0], products[:, 1:], len(cells)), taps]
-
-
-def _steps(sizes: Sequence[int], cell: int) -> list[int]:
-    return [math.prod(sizes[i + 1 :]) * cell for i in range(len(sizes))]
+    return [cells, grouped(products[:, 0], products[:, 1:], len(cells)), taps]
 
 
 def _tiles(tiling: Tiling, edge: Edge) -> tuple[np.ndarray, np.ndarray]:
@@ -102,12 +98,3 @@ def _meetings(axis: Axis, edge: Edge) -> np.ndarray:
     places = axis.place(windows, taps)
     cells = edge.read(places, axis.size)
     return np.column_stack([cells, windows, taps, cells != places])[cells >= 0]
-
-
-def _grouped(keys: np.ndarray, entries: np.ndarray, count: int) -> np.ndarray:
-    """[key, entry, ...], filled out with -1."""
-    order = np.argsort(keys, kind="stable")
-    places = ranks(keys[order])
-    table = np.full((count, places.max(initial=0) + 1, *entries.shape[1:]), -1)
-    table[keys[order], places] = entries[order]
-    return table

@@ -10,6 +10,7 @@ from jaxconv._halide import flat_tables, machine, tuning
 from jaxconv._halide.machine import View
 from jaxconv._halide.rows import kernel
 from jaxconv._ops.op import Op
+from jaxconv._ops.windows import piece_starts
 
 
 def _phase(axis: Axis) -> int:
@@ -71,8 +72,7 @@ def _tables(op: Op, lanes: int) -> kernel.Tables:
         padded = columns + axis.before
         return padded % axis.stride * phase + padded // axis.stride
 
-    each = lanes * axis.stride
-    firsts = np.minimum(np.arange(0, axis.size, each), axis.size - each)
+    firsts = piece_starts(axis.size, lanes * axis.stride)
     ghosts = np.r_[-axis.before : 0, axis.size : axis.size + axis.overhang]
     originals = edge.read(ghosts, axis.size)
     return kernel.Tables(

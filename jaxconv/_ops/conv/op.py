@@ -1,14 +1,13 @@
 """A convolution, as three bilinear maps. A transposed convolution is the transpose of one."""
 
 import dataclasses
-import math
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
 
-from jaxconv._geometry import Axis, is_static
+from jaxconv._geometry import Axis, flat_steps, is_static
 from jaxconv._ops.fusion import permuted, unfused
 from jaxconv._ops.op import Op, Role, merge_axes, split_axis
 
@@ -52,8 +51,7 @@ class Conv(Op):
     @property
     def weight_steps(self) -> dict[str | int, int]:
         """In the flat weight: for a group, a filter, a channel and a tap on each spatial axis."""
-        shape = self.shape("weight")
-        steps = [math.prod(shape[i + 1 :]) for i in range(len(shape))]
+        steps = flat_steps(self.shape("weight"))
         first, filters, channels = map(self.weight_axes.index, "KFC")
         found = {
             "G": steps[filters] * self.group_filters,

@@ -43,7 +43,7 @@ class Pool(Op):
     @property
     def pads(self) -> bool:
         """Whether regular windows reach past the input."""
-        return self.regular and any(axis.before or axis.overhang > 0 for axis in self.axes)
+        return self.regular and any(axis.pads for axis in self.axes)
 
     @property
     def few_overlaps(self) -> bool:

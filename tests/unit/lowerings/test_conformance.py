@@ -151,7 +151,8 @@ def check_patches(rng, lowering=None):
         zip(["kernel_sizes", "strides", "paddings", "dilations"], window), lowering=lowering
     )
     unfold = channel_first(functools.partial(J.unfold, **options), 2, rng.random() < 0.4)
-    assume_suited(unfold, x)
+    if lowering == "halide":  # The others must take every geometry.
+        assume_suited(unfold, x)
     want = reference.patches(x, *window)
     columns = random(*want.shape)
     got = value_and_gradients(unfold, columns.reshape(2, 3 * want.shape[2], -1), x)

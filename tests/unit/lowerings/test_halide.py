@@ -210,7 +210,7 @@ def test_kernels_compile_for_other_processors(name, lanes, registers, tmp_path):
     last, first = Panel(vectors, lanes, True, False), Panel(1, lanes, False, True)
     for role, panel in zip(Conv.roles, (first, last, last)):
         text = assembly(depthwise.pipeline, depthwise.Variant(role, 32, panel, height, 1, 3, 0))
-        assert len(re.findall("vfmadd|fmla|mul", text)) >= height * panel.vectors * 3
+        assert len(re.findall("vfmadd|vmulps|fmla|fmul", text)) >= height * panel.vectors * 3
     for role in ("max_pool", "fold"):
         assert "ret" in assembly(rows_kernel.pipeline, rows_kernel.Variant(role, 32, lanes, 2, 3))
     roles = "sum_pool", "max_pool", "max_pool_winner", "max_pool_grad"

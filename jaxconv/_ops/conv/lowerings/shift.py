@@ -23,7 +23,7 @@ def _cost(op: Conv, role: str) -> float:
     slowdown = tuning.SHIFTED_CHANNEL_LAST if op.channel_last else 1
     if role == "conv_weight_grad":
         return op.products * slowdown * tuning.REDUCED
-    masked = not op.channel_last and any(axis.before or axis.overhang > 0 for axis in op.axes)
+    masked = not op.channel_last and any(axis.pads for axis in op.axes)
     return op.products * (tuning.SHIFTED_PADDING if masked else slowdown) * tuning.FUSED
 
 

@@ -11,12 +11,13 @@ import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
 
 from jaxconv._geometry import ceil_div
-from jaxconv._halide import pages, tuning
+from jaxconv._halide import pages, threads, tuning
 
 TARGET = hl.get_jit_target_from_environment()  # The host, unless HL_JIT_TARGET names another.
 VECTOR_BYTES = 4 * TARGET.natural_vector_size(hl.Float(32))
 REGISTERS = 16 if TARGET.arch == hl.TargetArch.X86 and VECTOR_BYTES < 64 else 32
 THREADS = int(os.environ.get("HL_NUM_THREADS") or os.cpu_count() or 1)  # As Halide counts them.
+WORKERS = threads.Workers() if threads.AVAILABLE and THREADS <= tuning.FEW_THREADS else None
 
 
 def lanes(count: int, itemsize: int) -> int:
@@ -128,6 +129,8 @@ def call(kernel: hl.Callable, result: View, *arguments: Any) -> jax.Array:
             values[i] = np.asarray(operand).reshape(shape)
         if hints:
             hints.prefer_huge(out)
+        if WORKERS:
+            WORKERS.make_way()
         kernel(*values, out.reshape(result.shape))
 
     return buffer_callback(run, result.array)(*(view.array for view in views.values()))

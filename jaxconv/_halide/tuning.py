@@ -27,6 +27,7 @@ FAR_BYTES = 1024  # Terms this far apart are past the reach of the prefetcher.
 WAY_BYTES = 4096  # Lines this far apart share a set of the first-level cache.
 CACHE_WAYS = 8  # The lines that one set holds.
 LEAST_CHUNK = 128  # Terms, to repay adding a chunk's sums to the running ones.
+CHUNK_TERMS = 576  # A chunk of a weight, whose panel then fills half of `PANEL_BYTES` at most.
 LONGEST_SUM = 8192  # Terms in one running float32 sum, which is then good to 2e-6.
 UNDIVIDED_TERMS = 1024  # A weight gradient with no more is summed in one go.
 BAND_TILES = 32  # In chunks, this many tiles repay packing a panel.
@@ -44,7 +45,7 @@ RUN = 8  # Starting a run of terms.
 TILE = 30  # Starting and ending a tile, apart from its stores.
 STORE = 2  # Finishing and storing a vector.
 COPIED = 3  # Packing a vector as it lies...
-PACKED = 0.75  # ...a cell as part of a square...
+PACKED = 0.55  # ...a cell as part of a square...
 GATHERED = 1.1  # ...or alone, from a line that later chunks must fetch again.
 STRIDED = 1.5  # Reading or writing one cell that is not beside the last.
 TASK = 50_000  # Less work than this is not worth handing to another thread.
@@ -53,6 +54,7 @@ FAR_TERMS = 0.08  # Products take this much longer when their terms lie far apar
 CHANNEL_LANES = 2  # Vectors along depthwise channels wait on memory, and take this much longer.
 TRANSPOSED_REUSE = 32  # Products for each cell, from which transposing it may pay.
 TASKS_PER_THREAD = 4  # So that a thread which starts late holds nobody up.
+FEW_THREADS = 4  # With more, one that waits costs less than moving them all.
 PACKING_SHARE = 0.04  # Of a task's time, before it is cut smaller for that reason.
 
 # Nanoseconds, on the scale of the XLA lowerings' costs.

@@ -83,6 +83,7 @@ class Nest(NamedTuple):
     itemsize: int
     divisible: bool = False  # Whether the terms may be shared out, to be added up afterwards.
     along: int = -1  # The sweep that vectors run along, if `lane` is None.
+    slab: int = 0  # If set, the terms that lie together in `b`, and should be packed together.
 
     @property
     def vectorised(self) -> Loop:

@@ -13,6 +13,7 @@ import numpy as np
 
 from jaxconv._halide import machine, tuning
 from jaxconv._halide.machine import upto
+from jaxconv._halide.transposes import Transposed
 from jaxconv._ops.windows import ranks
 
 
@@ -40,8 +41,8 @@ def packed(
 
     `terms` and `squares` are the chunk's, and `first` is the panel's offset.
     """
-    lane, term, cell = hl.vars("lane term cell")
-    panel, read, side = hl.Func("packed"), hl.Func("read"), tuning.SQUARE
+    lane, term, vector = hl.vars("lane term vector")
+    panel, side, lanes = hl.Func("packed"), tuning.SQUARE, variant.lanes
     width, last = 1 if variant.b_shared else variant.width, steps.chunk_size - 1
 
     def value(lane: Any, offset: Any) -> Any:
@@ -58,17 +59,21 @@ def packed(
     if width > 1:
         singles.specialize(steps.b_lane == 1).vectorize(r_lane, variant.lanes).unroll(r_lane)
         singles.unroll(r_lane, math.gcd(width, side))
-    if width % side == 0:
+    if width > 1 and lanes > 1:
         # Halide loads a square before it asks whether this chunk has one.
         corner = hl.min(terms(0, upto(term * side, last)), steps.term_last + 1 - side)
-        read[cell, lane, term, *outer] = value(lane, corner + cell)
-        s, (s_lane, s_cell, part, square) = machine.loops(
-            side, side, width // side, steps.most_squares
+        block = Transposed(
+            lambda lane, cell: value(vector * lanes + lane, corner + cell),
+            lanes,
+            side,
+            (vector, term, *outer),
         )
+        counts = lanes, side, steps.most_squares, variant.vectors
+        s, (s_lane, s_cell, square, s_vector) = machine.loops(*counts)
         s.where(square < squares)
-        at = part * side + s_lane
-        panel[at, place(square * side + s_cell), *outer] = read[s_cell, at, square, *outer]
+        at = s_vector * lanes + s_lane, place(square * side + s_cell)
+        panel[*at, *outer] = block(s_lane, s_cell, s_vector, square, *outer)
         stage = panel.update(1).allow_race_conditions().never_partition_all()
         stage.vectorize(s_lane).unroll(s_cell)
-        read.compute_at(panel, part).vectorize(cell).unroll(lane)
+        block.compute_at(panel, square)
     return panel

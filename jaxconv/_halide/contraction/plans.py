@@ -86,6 +86,15 @@ def _nests(
     inside = adjacent or (may and summed.size >= longest)
     sweeps = [outer[0], *spatial, outer[1]] if inside else list(outer)
     yield nest(sweeps, [groups], made), False
+    if (
+        inside
+        and result != "weight"
+        and op.weight_order[-1] == "K"
+        and (depth := _slab(op, summed))
+    ):
+        within = summed._replace(size=depth)
+        slabs, within = map(Sweep.of_terms, [within.around(summed.size // depth), within])
+        yield nest([outer[0], slabs, *spatial, within], [groups], made, slab=depth * op.taps), False
     if result == "weight" and op.pointwise and kept.out == 1 and not any(map(any, margins)):
         # A product of two plain matrices. Either can give the lanes, and these lie side by side.
         cells = loop(len(op.axes) - 1)._replace(size=math.prod(op.outs))
@@ -107,6 +116,12 @@ def _nests(
             yield nest([*outer[:-2], outer[-1], outer[-2]], [groups, made], None, along=-2), False
     if all(whole) and all(len(sweep.kinds) == 1 for sweep in spatial) and result != "weight":
         yield _swapped(nest(list(outer), [groups], made)), True
+
+
+def _slab(op: Conv, summed: Loop) -> int:
+    """The channels whose taps make a chunk of terms, or 0 if there are too few to divide."""
+    most = min(tuning.CHUNK_TERMS // op.taps, summed.size // 2) * (op.taps > 1)
+    return max((n for n in range(tuning.SHORT_RUN, most + 1) if summed.size % n == 0), default=0)
 
 
 def _swap(loop: Loop) -> Loop:

@@ -64,7 +64,10 @@ class Tiling:
         fits = self.terms * self._term_bytes <= tuning.PANEL_BYTES and not self.nest.divisible
         if fits and self.terms <= tuning.LONGEST_SUM:
             return self.terms
-        most = max(tuning.CHUNK_BYTES // self._term_bytes, tuning.LEAST_CHUNK)
+        if self.nest.slab:
+            return self.nest.slab
+        least = tuning.LEAST_CHUNK if self.nest.divisible else tuning.CHUNK_TERMS
+        most = max(tuning.CHUNK_BYTES // self._term_bytes, least)
         return ceil_div(self.terms, ceil_div(self.terms, most))
 
     @functools.cached_property
@@ -122,7 +125,7 @@ class Tiling:
     def transposes(self) -> bool:
         """Whether terms that are neighbours in `b` are packed by squares."""
         lane = self.nest.lane
-        return bool(lane) and lane.b != 1 and self.width % tuning.SQUARE == 0
+        return bool(lane) and lane.b != 1 and self.lanes > 1
 
     @property
     def _packing(self) -> float:
@@ -131,7 +134,7 @@ class Tiling:
         if not lane or lane.b == 1:
             return self.terms * (self.vectors * tuning.COPIED if lane else 1)
         inner = self.nest.sweeps[-1].b
-        dense = self.chunk == self.terms or (len(inner) > 1 and inner[1] - inner[0] == 1)
+        dense = self.chunk in (self.terms, self.nest.slab) or np.diff(inner[:2]).tolist() == [1]
         return (
             self.terms
             * self.width

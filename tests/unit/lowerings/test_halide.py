@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import halide as hl
@@ -71,7 +72,7 @@ def checked(pipeline, variant):
 def test_every_plan(rng):
     """Tiny tiles, chunks and tasks bring small arrays to every path."""
     sizes, window = draw_window(rng, rank := int(rng.integers(1, 4)))
-    batch, groups, channels, filters = rng.choice([1, 1, 2, 5], 4).tolist()
+    batch, groups, channels, filters = rng.choice([1, 1, 2, 4, 5], 4).tolist()
     op = Conv(
         batch=batch,
         channels=groups * channels,
@@ -104,7 +105,8 @@ def test_every_plan(rng):
     }
     tiny = {"TILES": {machine.REGISTERS: [(2, 3)]}, "TASK": 100}
     tiny |= {"SLIDING_ROWS": [3], "SLIDING_BLOCKS": [2], "TRANSPOSED_REUSE": 1, "FOLDED_ROWS": 2}
-    tiny |= {"LEAST_CHUNK": 8, "CHUNK_BYTES": 256, "PANEL_BYTES": 600}
+    tiny |= {"LEAST_CHUNK": 8, "CHUNK_TERMS": 12, "SHORT_RUN": 2, "BAND_TILES": 4}
+    tiny |= {"CHUNK_BYTES": 256, "PANEL_BYTES": 600}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(machine, "VECTOR_BYTES", 8)
         for name, value in tiny.items():
@@ -290,6 +292,28 @@ def test_threads():
     with concurrent.futures.ThreadPoolExecutor(8) as threads:
         got = list(threads.map(lambda w: np.asarray(step(w)), [*weights] * 5))
     np.testing.assert_equal(got, want * 5)
+
+
+@pytest.mark.skipif(not machine.WORKERS or machine.THREADS == 1, reason="no worker is moved here")
+def test_only_workers_leave_the_callers_core():
+    allowed, workers = os.sched_getaffinity(0), machine.WORKERS
+    try:
+        for core in allowed:
+            os.sched_setaffinity(0, {core})
+            workers.make_way()
+            for thread in map(int, os.listdir("/proc/self/task")):
+                if thread != threading.get_native_id():
+                    left_out = {core} if thread in workers.ids else set()
+                    assert os.sched_getaffinity(thread) == (allowed - left_out or allowed)
+    finally:
+        os.sched_setaffinity(0, allowed)
+    assert len(workers.ids) == machine.THREADS - 1
+
+
+@pytest.mark.parametrize("last", [False, True])
+def test_deep_weights_go_in_slabs_of_channels(last):
+    window = [(3, 3), (1, 1), [(1, 1)] * 2, (1, 1)]
+    check_conv(random(1, 640, 5, 6), random(640, 640, 3, 3), window, 1, "halide", last)
 
 
 def test_many_shapes_share_a_few_kernels():

@@ -7,9 +7,11 @@ no idle core and queues behind its caller, where it stays long after the spinnin
 import contextlib
 import ctypes
 import os
+import threading
 from pathlib import Path
 
 import halide as hl
+import numpy as np
 
 NAME = b"jaxconv-halide"
 OWN_NAME = Path("/proc/thread-self/comm")
@@ -20,20 +22,30 @@ if AVAILABLE:
 
 
 class Workers:
-    """Starts Halide's threads. If the program has done so already, they are left alone."""
+    """Halide's threads. If the program has started them already, they are left alone."""
 
     def __init__(self) -> None:
-        task, nothing, own = hl.Var(), hl.Func(), OWN_NAME.read_bytes().removesuffix(b"\n")
+        task, nothing = hl.Var(), hl.Func()
         nothing[task] = 0
+        self._nothing = nothing.parallel(task).compile_to_callable([])
+        self._starting = threading.Lock()
+        self._avoided: set[int] = set()
+        self.ids: list[int] | None = None
+
+    def _start(self) -> list[int]:
+        """On one of XLA's threads, from which they also inherit to flush subnormal numbers."""
+        own = OWN_NAME.read_bytes().removesuffix(b"\n")
         OWN_NAME.write_bytes(NAME)  # New threads inherit it, which tells them from all others.
         try:
-            nothing.parallel(task).realize([2])
+            self._nothing(np.empty(2, np.int32))
         finally:
             OWN_NAME.write_bytes(own)
-        self.ids = [int(id) for id in os.listdir("/proc/self/task") if _name(id) == NAME]
-        self._avoided: set[int] = set()
+        return [int(id) for id in os.listdir("/proc/self/task") if _name(id) == NAME]
 
     def make_way(self) -> None:
+        with self._starting:
+            if self.ids is None:
+                self.ids = self._start()
         if (core := {_own_core()}) == self._avoided:
             return
         earlier, self._avoided = self._avoided, core

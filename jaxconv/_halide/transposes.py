@@ -1,6 +1,6 @@
 """Transposes a block in registers, by interleaving its halves again and again.
 
-Each round is one shuffle for each vector. Left to find the shuffles itself, LLVM takes twice as many.
+Each round is one shuffle for each vector. Left to find them itself, LLVM takes twice as many.
 """
 
 from collections.abc import Callable, Sequence

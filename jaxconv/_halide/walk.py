@@ -73,22 +73,23 @@ class Walk:
         for variable in unrolled:
             stage.unroll(variable)
 
-    def _place(self, cells: Any, lane: Any, cell: Any, inner: Any, job: Any) -> Any:
+    def place(self, cells: Any, lane: Any, cell: Any, inner: Any, job: Any, apart: Any = 1) -> Any:
+        """In an array with planes of so many cells. Channel-last, channels lie so far `apart`."""
         samples, channels, *_ = self.sizes
         channel = self.channel(self.tile_and_panel(inner, job)[1]) + lane
         first = job // self.outers * channels * cells
-        place = first + cell + (channel if self.panel.channel_last else channel * cells)
+        place = first + cell + channel * (apart if self.panel.channel_last else cells)
         return upto(place, samples * channels * cells - 1)
 
     def reader(self, array: Any, cells: Any, staged: bool) -> Callable[..., Any]:
         """A function of `(lane, cell, inner, job)`."""
         if not staged:
-            return lambda *at: array[self._place(cells, *at)]
+            return lambda *at: array[self.place(cells, *at)]
         lane, job, side = self.lane, self.job, self.panel.side
         cell, part, square, vector = hl.vars("cell part square vector")
         read, buffer = hl.Func("read"), hl.Func("buffer")
         step = self.sizes.channels if self.panel.channel_last else 1
-        read[cell, lane, job] = array[self._place(cells, lane, cell * step, 0, job)]
+        read[cell, lane, job] = array[self.place(cells, lane, cell * step, 0, job)]
         buffer[lane, cell, job] = read[cell, lane, job]
         if self.panel.channel_last:
             self.in_registers(buffer)
@@ -123,7 +124,7 @@ class Walk:
             value, cell = results(*at, job)
             domain.where(cell >= 0)
             out[self.lane] = hl.undef(dtype)
-            out[self._place(cells, at[0], cell, at[2], job)] = value
+            out[self.place(cells, at[0], cell, at[2], job)] = value
         else:
             domain, at = machine.loops(*extents)
             value, cell = results(*at, self.job)
@@ -146,7 +147,7 @@ class Walk:
         out, read = hl.Func("out"), hl.Func("read")
         read[self.lane, self.column, self.job] = buffer[self.lane, self.column, self.job]
         out[self.lane] = hl.undef(buffer.type())
-        out[self._place(cells, *at, 0, job)] = read[*at, job]
+        out[self.place(cells, *at, 0, job)] = read[*at, job]
         write = out.update().allow_race_conditions().never_partition_all()
         write.vectorize(cell).unroll(lane).unroll(part)
         read.compute_at(out, part).vectorize(self.lane).unroll(self.column)

@@ -26,6 +26,7 @@ from jaxconv._halide.depthwise import kernel as depthwise
 from jaxconv._halide.depthwise import tables as depthwise_tables
 from jaxconv._halide.depthwise.tiling import tilings
 from jaxconv._halide.pool import kernel as pool
+from jaxconv._halide.pool import plans as pools
 from jaxconv._halide.rows import kernel as rows_kernel
 from jaxconv._halide.rows import plans as rows
 from jaxconv._halide.walk import Panel
@@ -184,6 +185,37 @@ def test_along_rows(rng):
 
 
 @pytest.mark.thorough
+@generated(3)
+def test_every_way_to_pool(rng):
+    """With each promise checked, ties, and a NaN that must win its windows alone."""
+    fields = draw_fields(rng) | {"channels": int(rng.choice([3, 9])), "channel_last": True}
+    op, patches = Pool(**fields).replace(channel_last=rng.random() < 0.5), Patches(**fields)
+
+    def on_lax(op, role, *operands):
+        return jax.jit(functools.partial(apply, op, role))(*operands)
+
+    def whole(op, slot):
+        return rng.integers(0, 4, op.shape(slot)).astype(np.float32)
+
+    x, columns = whole(op, "input"), whole(patches, "output")
+    x.ravel()[rng.integers(x.size)] = np.nan
+    y = on_lax(op, "max_pool", x)
+    winner = on_lax(op, "max_pool_winner", x, y)
+    operands = {"max_pool_winner": (x, y), "max_pool_grad": (whole(op, "output"), winner, x)}
+    with pytest.MonkeyPatch.context() as patch, jax.numpy_rank_promotion("allow"):
+        patch.setattr(machine, "compiled", checked)
+        if pools.cost(patches, "fold") < np.inf:
+            got = jax.jit(functools.partial(pools.run, patches, "fold"))(columns)
+            np.testing.assert_array_equal(got, on_lax(patches, "fold", columns))
+        if np.isneginf(y).any():  # The functions refuse a window that holds only padding.
+            return
+        for role, arrays in operands.items():
+            for way in pools._costs(op, role):
+                got = jax.jit(functools.partial(way, op, pools._variant(op, role)))(arrays[:2], ())
+                np.testing.assert_array_equal(got, on_lax(op, role, *arrays), way.__name__)
+
+
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("name", "lanes", "registers"),
     [
@@ -217,8 +249,8 @@ def test_kernels_compile_for_other_processors(name, lanes, registers, tmp_path):
         assert "ret" in assembly(rows_kernel.pipeline, rows_kernel.Variant(role, 32, lanes, 2, 3))
     roles = "sum_pool", "max_pool", "max_pool_winner", "max_pool_grad"
     for role, panel in zip(roles, (last, last, first, last)):
-        assert "ret" in assembly(pool.boxes, pool.Variant(role, 32, 1, panel))
-    assert "ret" in assembly(pool.scatter, pool.Variant("max_pool_grad", 32, 1, last))
+        assert "ret" in assembly(pool.boxes, pool.Variant(role, 32, np.uint8, panel))
+    assert "ret" in assembly(pool.scatter, pool.Variant("max_pool_grad", 32, np.uint8, last))
 
 
 @pytest.mark.parametrize("lowering", ["halide", "matmul"])
@@ -297,6 +329,7 @@ def test_threads():
 @pytest.mark.skipif(not machine.WORKERS or machine.THREADS == 1, reason="no worker is moved here")
 def test_only_workers_leave_the_callers_core():
     allowed, workers = os.sched_getaffinity(0), machine.WORKERS
+    J.conv1d(random(1, 2, 8), random(2, 2, 3), lowering="halide").block_until_ready()
     try:
         for core in allowed:
             os.sched_setaffinity(0, {core})
@@ -308,6 +341,12 @@ def test_only_workers_leave_the_callers_core():
     finally:
         os.sched_setaffinity(0, allowed)
     assert len(workers.ids) == machine.THREADS - 1
+
+
+def test_every_thread_flushes_subnormals_as_xla_does():
+    x, weight = np.full((8, 64, 64, 64), 1e-40, np.float32), np.ones((64, 1, 3, 3), np.float32)
+    for _ in range(5):
+        assert not np.asarray(J.conv2d(x, weight, groups=64, lowering="halide")).any()
 
 
 @pytest.mark.parametrize("last", [False, True])

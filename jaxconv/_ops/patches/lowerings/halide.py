@@ -1,5 +1,5 @@
-"""Unfold and fold in a Halide kernel, which pads each channel-first plane in cache."""
+"""Unfold and fold in Halide kernels: along channel-first rows, or as a pool's gradient."""
 
 from jaxconv import _halide
 
-LOWERING = _halide.lowering(["rows"], ["unfold", "fold"])
+LOWERING = _halide.lowering(["pool", "rows"], ["unfold", "fold"])

@@ -46,13 +46,21 @@ def sample(step, seconds):
     return times
 
 
+def warm_up(step):
+    """A kept heap takes a few calls to stop growing, and until then each touches fresh pages."""
+    deadline = time.perf_counter() + 1
+    for _ in range(6):
+        if time.perf_counter() < deadline:
+            step()
+
+
 def _serve(library, pipe):
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # The libraries share one GPU.
     if library == "no halide":
         sys.modules["halide"] = None
     module = importlib.import_module(f"benchmarks.libraries.{LIBRARIES[library].module}")
     pipe.send(module.describe())
-    steps = {}
+    steps, cold = {}, set()
     while True:
         case, request = pipe.recv()
         if isinstance(request, bool):
@@ -61,7 +69,12 @@ def _serve(library, pipe):
             )
             found = results(steps[case.channel_last]())
             pipe.send([np.ravel(x)[:: max(x.size // 4093, 1) | 1].astype(float) for x in found])
+            del found
+            cold.add(case.channel_last)
         else:
+            if case.channel_last in cold:
+                warm_up(steps[case.channel_last])
+                cold.remove(case.channel_last)
             sample(steps[case.channel_last], min(request, 0.02))  # Calls after a pause are cold.
             pipe.send(sample(steps[case.channel_last], request))
 

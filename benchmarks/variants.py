@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks import cases
 from benchmarks.libraries import on_jax
-from benchmarks.timing import KEPT_HEAP, sample
+from benchmarks.timing import KEPT_HEAP, sample, warm_up
 
 MODES = ["reflect", "symmetric", "replicate", "circular"]
 
@@ -39,9 +39,11 @@ def ratio(pair, last, train):
     """The first case's median time over the second's, from turns taken in rotation."""
     steps = [on_jax.prepare(dataclasses.replace(c, channel_last=last), train)[0] for c in pair]
     times = [], []
-    for warm in (False, True, True, True):
+    for step in steps:
+        warm_up(step)
+    for _ in range(5):
         for step, taken in zip(steps, times):
-            taken += sample(step, 0.03) * warm
+            taken += sample(step, 0.03)
     return statistics.median(times[0]) / statistics.median(times[1])
 
 

@@ -15,6 +15,7 @@ FOLDED = 0.08  # One that is only read, and added to others.
 GATHERED = 0.3  # A cell read through an index.
 SCALAR = 0.5  # An operation in a loop that takes one cell at a time, such as `reduce_window`'s.
 SCATTERED = 2.0  # A cell added through an index.
+SPREAD = {"sum_pool_grad": 0.05, "max_pool_grad": 0.1}  # A cell written from its one window.
 
 # Memory.
 
@@ -44,8 +45,9 @@ FUSED_PHASES = 8  # XLA fuses a stack of at most this many arrays.
 FUSED_OVERLAPS = 27  # Windows over one cell that one loop can add. More go an axis at a time.
 GATHERED_RUN = 16  # The taps per pass of a long irregular window.
 POOLED_RUN = 8  # The taps per pass of a long window. A pass costs as much as ten more taps.
-SUMMED_TAP = 0.35  # Adding a tap takes this share of the time that comparing one does.
-WINNER_PASSES = 6  # A tap takes this many times as long when the winner is wanted too.
+# The time for a shifted tap, over that of comparing one.
+TAP_SHARES = {"sum_pool": 0.35, "sum_pool_grad": 1, "max_pool": 1, "max_pool_winner": 2.5}
+WINNER_PASSES = 6  # A gathered tap takes this many times as long when the winner is wanted too.
 STRIDED_WINNERS = 2.5  # And this many times as long again if it reads every other cell of a row.
 SEARCHED_SHARE = 8  # A gather of single cells pays if it reads one in this many, or fewer.
 STACK_GROWTH = 2.5  # A stack of windows may be this much larger than the input, for memory.

@@ -36,7 +36,8 @@ def _cost(op: Pool, role: str) -> float:
         )
     if role == "max_pool_winner" and _wide(op):
         return _cost(op, "max_pool") + op.cells("output") * sum(op.kernel) * tuning.SCATTERED
-    cells, total = op.cells("input"), 0
+    cells = op.cells("input")
+    total = 0 if role == "sum_pool_grad" else cells * tuning.FOLDED
     for axis, overlap, dim in zip(op.axes, op.overlaps, op.spatial):
         results = cells * axis.out / axis.size
         reads = cells * overlap if role == "sum_pool_grad" else results * axis.kernel

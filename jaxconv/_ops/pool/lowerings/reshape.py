@@ -30,8 +30,10 @@ def _suits(op: Pool, role: str) -> bool:
 def _cost(op: Pool, role: str) -> float:
     if not affordable(op, padded_cells(op)):
         return math.inf
-    # A reduction over whole planes is one contiguous loop.
-    return op.cells("input") * (tuning.FUSED if math.prod(op.outs) == 1 else tuning.COPY)
+    if math.prod(op.outs) == 1:  # A reduction over whole planes is one contiguous loop.
+        return op.cells("input") * tuning.FUSED
+    one_loop = role in tuning.SPREAD and all(a.reach == a.size == a.padded for a in op.axes)
+    return op.cells("input") * (tuning.SPREAD[role] if one_loop else tuning.COPY)
 
 
 def _preferred(op: Pool, role: str, _: target.Target) -> bool:

@@ -40,15 +40,15 @@ def _cost(op: Pool, role: str) -> float:
         reads = op.cells("output") * op.taps * _strided(op)
         return reads * 3 * tuning.FUSED + op.cells("input") * tuning.COPY / 2
     cells, total = op.cells("input"), 0
+    per_tap = tuning.FUSED * tuning.TAP_SHARES[role]
     for _, axes in _groups(op):
         if _long(axes[0]):
             passes = math.log(axes[0].kernel, tuning.POOLED_RUN)
             total += cells * passes * (tuning.POOLED_RUN * tuning.FUSED + tuning.COPY)
         elif op.pads and op.taps > tuning.MASKED_TAPS:
-            total += cells * tuning.COPY
+            total += cells * (1 + (axes[0].before + axes[0].after) / axes[0].size) * tuning.COPY
         cells *= math.prod(axis.out / axis.size for axis in axes)
         count = min(math.prod(axis.kernel for axis in axes), tuning.UNROLLED_TAPS)
-        per_tap = tuning.FUSED * (tuning.SUMMED_TAP if role == "sum_pool" else 1)
         total += cells * (count * per_tap + tuning.COPY)
     total -= op.cells("output") * tuning.COPY / 2  # The last pass's result is not read again.
     if role == "max_pool_winner" and op.pads:

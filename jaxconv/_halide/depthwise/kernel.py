@@ -95,38 +95,32 @@ def _shift(walk: Walk, terms: Any) -> hl.Func:
 
 def _slide(variant: Variant, walk: Walk, tables: Any, steps: Any, operands: list[Any]) -> hl.Func:
     """A convolution or its transpose: a tile's rows hold the sums."""
-    (array, weight, bias, *ends), (rows, reads, columns, terms, taps, wrapped, *_) = (
-        operands,
-        tables,
-    )
+    array, weight, bias, *ends = operands
+    rows, reads, columns, terms, taps, wrapped, *_ = tables
     row, tap, term, block = hl.vars("row tap term block")
     here = lane, _, inner, column, job = walk.lane, row, walk.inner, walk.column, walk.job
     (tile, panel), stride = walk.tile_and_panel(inner, job), variant.stride
     source = walk.reader(array, walk.sizes.source_cells, variant.panel.staged)
-    packed, sums, zero = hl.Func("packed"), hl.Func("sums"), hl.cast(array.type(), 0)
+    packed, biases, sums = map(hl.Func, ("packed", "biases", "sums"))
+    zero = hl.cast(array.type(), 0)
+
+    # What to compute.
     packed[lane, tap, block] = weight[_weight_place(walk, steps, taps(tap), block, lane)]
-    packed.compute_root()
 
     def factor(term: Any, tap: Any) -> Any:
         return packed[lane, upto(terms(1, term, column) + tap, taps.extents[0] - 1), panel]
 
-    biases = hl.Func("biases")
     at = (walk.channel(block) + lane) * steps.width + tap
     biases[lane, tap, block] = bias[upto(at, walk.sizes.channels * steps.width - 1)]
-    sums[*here] = biases.compute_root()[lane, upto(columns(2, column), steps.width - 1), panel]
-    walk.in_registers(sums, row)
+    sums[*here] = biases[lane, upto(columns(2, column), steps.width - 1), panel]
     passes = [(variant.block, 0, steps.blocks), (variant.rest, steps.blocks, 1)]
-    passes, advance = passes[: 1 + bool(variant.rest)], variant.block
-    for i, (count, first, blocks) in enumerate(passes):
+    advance, updates = variant.block // stride if variant.transposed else variant.block, []
+    for count, first, blocks in passes[: 1 + bool(variant.rest)]:
         held, shift = hl.Func("held"), _shift(walk, terms)
         held[lane, tap, block, term, *here[2:]] = factor(term, block * variant.block + tap)
         r = hl.RDom([(0, variant.reads(count)), (first, blocks), (0, terms.extents[1])])
         number = machine.in_turn(r.x, variant.reads(count), count)
-        cell = reads(
-            upto(number, variant.reads(count) - 1)
-            + r.y * (advance // stride if variant.transposed else advance),
-            tile,
-        )
+        cell = reads(upto(number, variant.reads(count) - 1) + r.y * advance, tile)
         r.where(r.z < columns(1, column))
         r.where(cell >= 0)
         # A transposed tile's reads are listed backwards, so that later taps read further on.
@@ -139,17 +133,14 @@ def _slide(variant: Variant, walk: Walk, tables: Any, steps: Any, operands: list
         product = source(lane, cell + shift[r.z, column], inner, job)
         product *= held[lane, taken, r.y, r.z, *here[2:]]
         sums[*here] += hl.select(own == taken, product, zero)
-        walk.in_registers(sums.update(i).reorder(lane, row, r.x, r.y, r.z), row, r.x)
-        walk.in_registers(held.compute_at(sums, r.y).bound(tap, 0, count), tap)
-        shift.compute_at(sums, r.y)
+        updates.append((r, held, shift, count))
+    q = hl.RDom([(0, terms.extents[1]), (0, wrapped.extents[1])])
     if variant.wraps:
-        r = hl.RDom([(0, terms.extents[1]), (0, wrapped.extents[1])])
-        cell, own_tap, own_row = (wrapped(i, r.y, tile) for i in range(3))
-        r.where(own_row >= 0)
-        r.where(r.x < columns(1, column))
-        product = source(lane, cell + terms(0, r.x, column), inner, job) * factor(r.x, own_tap)
+        cell, own_tap, own_row = (wrapped(i, q.y, tile) for i in range(3))
+        q.where(own_row >= 0)
+        q.where(q.x < columns(1, column))
+        product = source(lane, cell + terms(0, q.x, column), inner, job) * factor(q.x, own_tap)
         sums[*here] += hl.select(row == own_row, product, zero)
-        walk.in_registers(sums.update(len(passes)).reorder(lane, row, r.x, r.y), row)
 
     def results(lane: Any, row: Any, inner: Any, column: Any, job: Any) -> tuple[Any, Any]:
         value = sums[lane, row, inner, column, job]
@@ -157,7 +148,17 @@ def _slide(variant: Variant, walk: Walk, tables: Any, steps: Any, operands: list
         return machine.clipped(value, *ends) if variant.clips else value, cell
 
     out, per_tile = walk.write(array.type(), variant.rows, results)
-    sums.compute_at(per_tile)
+
+    # How: a tile's sums and one block of taps stay in registers.
+    packed.compute_root()
+    biases.compute_root()
+    walk.in_registers(sums.compute_at(per_tile), row)
+    for i, (r, held, shift, count) in enumerate(updates):
+        walk.in_registers(sums.update(i).reorder(lane, row, r.x, r.y, r.z), row, r.x)
+        walk.in_registers(held.compute_at(sums, r.y).bound(tap, 0, count), tap)
+        shift.compute_at(sums, r.y)
+    if variant.wraps:
+        walk.in_registers(sums.update(len(updates)).reorder(lane, row, q.x, q.y), row)
     return out
 
 
@@ -182,6 +183,7 @@ def _weight_grad(
         r.where(cell >= 0)
         return source(lane, cell + shift[term, column], inner, job)
 
+    # What to compute.
     held[lane, row, *here[4:]] = window(row)
     sums[*here] = zero
     r, q = hl.RDom([(0, variant.reads(variant.block))]), hl.RDom([(0, variant.rows)])
@@ -209,6 +211,7 @@ def _weight_grad(
     out[lane] = hl.undef(zero.type())
     out[_weight_place(walk, steps, taps(t.y), t.z, t.x)] = total[t.x, t.y, t.z]
 
+    # How: a tile's windows and one block's sums stay in registers.
     walk.in_registers(total.compute_at(out, t.y))
     walk.in_registers(total.update().reorder(lane, tasks.x))
     walk.in_registers(totals.compute_root().bound(lane, 0, variant.panel.width).parallel(task))

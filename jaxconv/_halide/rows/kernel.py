@@ -121,33 +121,37 @@ def _read_windows(places: _Places, array: Any, buffer: hl.Func, out: hl.Func) ->
     (role, _, lanes, _, stride), sizes = places.variant, places.sizes
     here = lane, piece, row, plane = hl.vars("lane piece row plane")
     fill = hl.cast(array.type(), -math.inf if role == "max_pool" else 0)
-    read, phases = hl.Func("read"), hl.Func("phases")
+    read, phases, total = map(hl.Func, ("read", "phases", "total"))
+
+    # What to compute.
     read[*here] = array[places.input(plane, lane, piece, row)]
     phases[*here] = read[lane % lanes * stride + lane // lanes, *here[1:]]
     _, at = machine.loops(*places.inputs)
     buffer[lane, plane] = hl.undef(array.type())
     buffer[places.buffered_input(*at), plane] = phases[at[1] * lanes + at[0], *at[2:], plane]
-    places.in_vectors(buffer.update(0), at[0]).unroll(at[1])
-    for stage in (read, phases):  # As one shuffle. Halide's strided loads would stall on a store.
-        stage.compute_at(buffer, at[2]).bound(lane, 0, lanes * stride).vectorize(lane)
     copy, original, copies = places.buffered_padding()
     buffer[copy, plane] = hl.select(copies, buffer[original, plane], fill)
     buffer[places.buffered(sizes.height, hl.RDom([(0, sizes.pitch)]).x), plane] = fill
-    for i in (1, 2):
-        buffer.update(i).unscheduled()
-
+    _, tap = machine.loops(*places.taps)
     if role == "unfold":
         loops, own = places.over_planes(*places.windows, *places.taps)
         out[places.output(own, *loops[:-2])] = buffer[places.buffered_tap(*loops[:-2]), own]
-        return loops
-    total, (_, tap) = hl.Func("total"), machine.loops(*places.taps)
-    total[*here], value = fill, buffer[places.buffered_tap(lane, piece, row, *tap), plane]
-    so_far = total[*here]
-    total[*here] = so_far + value if role == "sum_pool" else machine.larger(value, so_far)
-    loops, own = places.over_planes(*places.windows)
-    out[places.output(own, *loops[:-2])] = total[*loops[:-2], own]
-    total.compute_at(out, loops[1]).vectorize(lane, lanes).unroll(lane)
-    places.in_vectors(total.update().reorder(lane, *tap), lane)
+    else:
+        total[*here], value = fill, buffer[places.buffered_tap(lane, piece, row, *tap), plane]
+        so_far = total[*here]
+        total[*here] = so_far + value if role == "sum_pool" else machine.larger(value, so_far)
+        loops, own = places.over_planes(*places.windows)
+        out[places.output(own, *loops[:-2])] = total[*loops[:-2], own]
+
+    # How: phases are sorted in one shuffle, as Halide's strided loads would stall on a store.
+    for stage in (read, phases):
+        stage.compute_at(buffer, at[2]).bound(lane, 0, lanes * stride).vectorize(lane)
+    places.in_vectors(buffer.update(0), at[0]).unroll(at[1])
+    for i in (1, 2):
+        buffer.update(i).unscheduled()
+    if role != "unfold":
+        total.compute_at(out, loops[1]).vectorize(lane, lanes).unroll(lane)
+        places.in_vectors(total.update().reorder(lane, *tap), lane)
     return loops
 
 
@@ -155,21 +159,24 @@ def _add_windows(places: _Places, array: Any, buffer: hl.Func, out: hl.Func) -> 
     """The same for their transposes."""
     cell, plane = hl.vars("cell plane")
     (width, pieces, rows), zero = places.windows, hl.cast(array.type(), 0)
+
+    # What to compute.
     buffer[cell, plane] = zero
-    buffer.vectorize(cell, places.variant.lanes, hl.TailStrategy.RoundUp)
     # Rows run inside pieces, since a load that straddles a recent store must wait for it.
     _, (lane, row, piece, *tap) = machine.loops(width, rows, pieces, *places.taps)
     at, fresh = (lane, piece, row, *tap), places.window(lane, piece) >= piece * width
     value = array[places.output(plane, *(at if places.variant.role == "fold" else at[:3]))]
     buffer[places.buffered_tap(*at), plane] += hl.select(fresh, value, zero)
-    places.in_vectors(buffer.update(0), lane)
     copy, original, copies = places.buffered_padding()
     buffer[original, plane] += hl.select(copies, buffer[copy, plane], zero)
-    buffer.update(1).unscheduled()
-
     loops, own = places.over_planes(*places.inputs)
-    lane, phase, piece, row = at = loops[:-2]
-    place = places.input(own, lane * places.variant.stride + phase, piece, row)
+    out_lane, phase, piece, row = at = loops[:-2]
+    place = places.input(own, out_lane * places.variant.stride + phase, piece, row)
     out[place] = buffer[places.buffered_input(*at), own]
+
+    # How: only the padding goes a cell at a time.
+    buffer.vectorize(cell, places.variant.lanes, hl.TailStrategy.RoundUp)
+    places.in_vectors(buffer.update(0), lane)
+    buffer.update(1).unscheduled()
     out.update().unroll(phase)
     return loops

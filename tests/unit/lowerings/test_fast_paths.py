@@ -177,7 +177,7 @@ def test_explain_reports_each_op_and_platform(without_halide):
     operands = jax.ShapeDtypeStruct((8, 64, 16, 16), jnp.float32), random(64, 8, 2, 2)
     assert J.explain(network, *operands, platform="cpu") == [
         J.Plan("conv_transpose", (8, 64, 16, 16), "matmul", "matmul", "matmul"),
-        J.Plan("max_pool", (8, 8, 32, 32), "slices", "slices", None),
+        J.Plan("max_pool", (8, 8, 32, 32), "slices", "reshape", None),
     ]
     assert {plan[2:4] for plan in J.explain(network, *operands, platform="tpu")} == {("lax", "lax")}
     with pytest.raises(ValueError, match=r"explain\(\): platform must be one of"):

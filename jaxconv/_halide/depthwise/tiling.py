@@ -138,6 +138,10 @@ class Tiling:
             short = self.axis.out % (variant.rows * self.apart) / variant.rows
             tiles += min(short, self.apart) * tuning.STENCIL_SHORT
         cycles = tiles * (terms * term + self._columns * tile)
+        if variant.wraps:  # Each product that lands on a copy is offered to all of a tile's rows.
+            wrapped = sum(n * (n + 1) / 2 for n in op.edges[self.along][1:])
+            offered = wrapped / (self.axis.stride * self.axis.dilation) * variant.rows
+            cycles += terms * offered * panel.vectors
 
         # In place, rows along the last axis are not streams. In a buffer, only those are dense.
         dense = (self.along == len(op.axes) - 1) == panel.staged

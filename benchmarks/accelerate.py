@@ -94,6 +94,7 @@ def main():
         steps, times = prepare(network, options.batch, options.size), ([], [], [])
         for _ in range(options.rounds):
             for step, taken in zip(steps, times):
+                step()  # A virtual machine has given the pages that it needs back to its host.
                 taken += sample(step, options.seconds)
         plain, accelerated, native = map(statistics.median, times)
         shape = "x".join(map(str, network.input_shape(options.batch, options.size)))

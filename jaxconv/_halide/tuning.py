@@ -98,6 +98,6 @@ STAGED_BYTES = 4 * 2**20  # A larger buffer would leave the last-level cache.
 ROW_STRIDE = 8  # Each phase is unrolled.
 ROW_VECTORS = (1, 2, 4)
 # Cycles for a vector of a tap...
-ROW_TAP = {"unfold": 1.5, "fold": 2, "sum_pool": 1, "sum_pool_grad": 3, "max_pool": 2}
+ROW_TAP = {"unfold": 1.5, "fold": 3, "sum_pool": 1, "sum_pool_grad": 3, "max_pool": 2}
 ROW_STAGED = 3  # ...for one of the buffer...
 ROW_PADDED = 2  # ...and for one cell of its padding.

@@ -14,7 +14,9 @@ ALTERNATED_TAPS = 5  # With fewer in a block, a tile waits on memory, which it s
 FOLDED_ROWS = 3  # A long axis is folded into rows of one vector, if its terms fill this many.
 
 # Bytes.
-PANEL_BYTES = 320 * 2**10  # One panel of all terms must stay in the second-level cache.
+# One panel of all terms must stay in the second-level cache. Processors with more registers have
+# a megabyte or more of it, and others half that.
+PANEL_BYTES = {16: 320 * 2**10, 32: 640 * 2**10}
 BLOCK_BYTES = 128 * 2**10  # A task's panels, or its running sums, share that cache with the data.
 CHUNK_BYTES = 8 * 2**10  # A chunk of one panel stays in the first-level cache.
 ADVISED_BYTES = 256 * 2**10  # A smaller result faults for less than asking for huge pages takes.
@@ -27,10 +29,10 @@ FAR_BYTES = 1024  # Terms this far apart are past the reach of the prefetcher.
 WAY_BYTES = 4096  # Lines this far apart share a set of the first-level cache.
 CACHE_WAYS = 8  # The lines that one set holds.
 LEAST_CHUNK = 128  # Terms, to repay adding a chunk's sums to the running ones.
-CHUNK_TERMS = 576  # A chunk of a weight, whose panel then fills half of `PANEL_BYTES` at most.
+CHUNK_TERMS = 576  # A chunk of a weight, whose panel then takes 144 KB at most.
 LONGEST_SUM = 8192  # Terms in one running float32 sum, which is then good to 2e-6.
 UNDIVIDED_TERMS = 1024  # A weight gradient with no more is summed in one go.
-BAND_TILES = 32  # In chunks, this many tiles repay packing a panel.
+BAND_TILES = 128  # In chunks, this many tiles repay packing a panel.
 WRAPPED_CELLS = 64  # In a corner. With more, a padded copy beats so many short runs of terms.
 MOST_KINDS = 1024  # Each takes about 0.1 ms to tabulate.
 SHORT_RUN = 4  # Terms. Shorter runs take longer to start than to add up.
@@ -64,8 +66,9 @@ CALL = 20_000  # Going from XLA through Python to a kernel.
 
 # Pools.
 POOLED_VECTORS = 8  # Of channels, which share the work of finding a window's cells.
-POOLED_STAGED = 4  # The same, in a buffer.
-POOLED_STAGING = 0.05  # Nanoseconds to move a cell through one.
+POOLED_STAGED = 4  # The same, in a buffer...
+POOLED_BYTES = 320 * 2**10  # ...which should stay in the second-level cache.
+POOLED_STAGING = 0.05  # Nanoseconds to move a cell through it.
 POOLED = 0.012  # Nanoseconds to add a tap of one channel...
 COMPARED = 0.03  # ...or to compare it...
 POOLED_STEP = 0.5  # ...and to find that tap, for all the channels that go together.

@@ -61,8 +61,8 @@ class Tiling:
     @functools.cached_property
     def chunk(self) -> int:
         """The terms that are packed at a time."""
-        fits = self.terms * self._term_bytes <= tuning.PANEL_BYTES and not self.nest.divisible
-        if fits and self.terms <= tuning.LONGEST_SUM:
+        fits = self.terms * self._term_bytes <= tuning.PANEL_BYTES[machine.REGISTERS]
+        if fits and self.terms <= tuning.LONGEST_SUM and not self.nest.divisible:
             return self.terms
         if self.nest.slab:
             return self.nest.slab

@@ -43,7 +43,7 @@ def _panel(op: Pool) -> Panel:
     if lanes == 1 or vector > tuning.STAGED_BYTES:
         return _PLANE
     vectors = min(
-        planes // (lanes * tuning.TASKS_PER_THREAD * machine.THREADS), tuning.PANEL_BYTES // vector
+        planes // (lanes * tuning.TASKS_PER_THREAD * machine.THREADS), tuning.POOLED_BYTES // vector
     )
     return Panel(
         machine.power_of_two(min(max(vectors, 1), tuning.POOLED_STAGED)), lanes, False, True

@@ -107,7 +107,7 @@ def test_every_plan(rng):
     tiny = {"TILES": {machine.REGISTERS: [(2, 3)]}, "TASK": 100}
     tiny |= {"SLIDING_ROWS": [3], "SLIDING_BLOCKS": [2], "TRANSPOSED_REUSE": 1, "FOLDED_ROWS": 2}
     tiny |= {"LEAST_CHUNK": 8, "CHUNK_TERMS": 12, "SHORT_RUN": 2, "BAND_TILES": 4}
-    tiny |= {"CHUNK_BYTES": 256, "PANEL_BYTES": 600}
+    tiny |= {"CHUNK_BYTES": 256, "PANEL_BYTES": {machine.REGISTERS: 600}}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(machine, "VECTOR_BYTES", 8)
         for name, value in tiny.items():

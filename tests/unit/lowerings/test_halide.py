@@ -20,7 +20,7 @@ from jaxconv._engine.primitive import apply
 from jaxconv._geometry import Axis, Edge
 from jaxconv._halide import flat_tables, machine, tuning
 from jaxconv._halide.contraction import kernel as contraction
-from jaxconv._halide.contraction.plans import plans
+from jaxconv._halide.contraction.plans import best, plans
 from jaxconv._halide.contraction.tables import tabulate
 from jaxconv._halide.depthwise import kernel as depthwise
 from jaxconv._halide.depthwise import tables as depthwise_tables
@@ -351,6 +351,10 @@ def test_every_thread_flushes_subnormals_as_xla_does():
 
 @pytest.mark.parametrize("last", [False, True])
 def test_deep_weights_go_in_slabs_of_channels(last):
+    fields = {"batch": 1, "channels": 640, "filters": 640, "groups": 1, "precision": None}
+    axes = Axis(5, 3, before=1, after=1), Axis(6, 3, before=1, after=1)
+    op = Conv(**fields, axes=axes, channel_last=last, dtype=np.dtype(np.float32))
+    assert best(op, "conv").tiling.nest.slab
     window = [(3, 3), (1, 1), [(1, 1)] * 2, (1, 1)]
     check_conv(random(1, 640, 5, 6), random(640, 640, 3, 3), window, 1, "halide", last)
 

@@ -113,7 +113,8 @@ def check_convolution(seed):
     wide = [x.astype(float) if jnp.issubdtype(x.dtype, jnp.floating) else x for x in operands]
     changes = {"preferred_element_type": None} if wide[0].dtype == float else {}
     with jax.enable_x64():
-        want = jax.device_get(convolution(lax, **changes)(*wide))
+        on_cpu = jax.device_put(wide, jax.devices("cpu")[0])  # On a GPU, lax fails on some calls.
+        want = jax.device_get(convolution(lax, **changes)(*on_cpu))
     types = convolution(lax).eval_shape(*operands)
     want = jax.tree.map(lambda y, like: y.astype(like.dtype), want, types)
     assert_same(convolution(J)(*operands), want)

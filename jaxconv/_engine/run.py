@@ -13,7 +13,7 @@ from jaxconv._ops.boundary import padded_apart
 from jaxconv._ops.finish import apart
 from jaxconv._ops.fusion import unfused
 from jaxconv._ops.lowering import Lowering
-from jaxconv._ops.op import Op, accumulator
+from jaxconv._ops.op import Op, accumulator, comparable
 
 
 def run(op: Op, role: str, *operands: jax.Array) -> jax.Array:
@@ -46,10 +46,10 @@ def run(op: Op, role: str, *operands: jax.Array) -> jax.Array:
 def _run_with(lowering: Lowering[Any], op: Op, role: str, *operands: jax.Array) -> jax.Array:
     dtype = op.slot_dtype(op.roles[role].gives)
     sums = op.roles[role].sums and not lowering.sums_half(op, role)
-    # Floats of one byte may lack the infinity or the zero that a maximum needs.
-    if sums or (not op.roles[role].linear and op.dtype.itemsize == 1):
-        op = op.replace(dtype=accumulator(op.dtype))
-        operands = tuple(x.astype(accumulator(x.dtype)) for x in operands)
+    if sums or not op.roles[role].linear:
+        widened = accumulator if sums else comparable
+        op = op.replace(dtype=widened(op.dtype))
+        operands = tuple(x.astype(widened(x.dtype)) for x in operands)
 
     def compute(*operands: jax.Array) -> jax.Array:
         return lowering.roles[role](op, *operands).astype(dtype)

@@ -32,6 +32,14 @@ def accumulator(dtype: Any) -> np.dtype:
     return np.dtype(np.float32 if narrow else dtype)
 
 
+def comparable(dtype: np.dtype) -> np.dtype:
+    """The dtype that maxima of `dtype` are taken in."""
+    if jnp.issubdtype(dtype, jnp.integer) and jnp.iinfo(dtype).bits < 8:
+        return np.dtype(np.int8)  # XLA's GPU compiler cannot reduce these beside an index.
+    # Floats of one byte may lack the infinity or the zero that a maximum needs.
+    return accumulator(dtype) if dtype.itemsize == 1 else dtype
+
+
 def merge_axes(x: jax.Array, first: int, count: int = 2) -> jax.Array:
     """Merge neighbouring axes. Unlike `reshape(-1)`, this suits empty arrays."""
     return jax.lax.collapse(x, first, first + count)

@@ -33,7 +33,8 @@ def test_symbolic_batch(name):
 
 @pytest.mark.parametrize("lowering", ["matmul", "winograd", "fft"])
 def test_symbolic_batch_in_pieces(lowering, monkeypatch, pieces):
-    monkeypatch.setattr("jaxconv._ops.tuning.CPU_BUDGET", 1024)
+    for budget in ("CPU_BUDGET", "ACCELERATOR_BUDGET"):
+        monkeypatch.setattr(f"jaxconv._ops.tuning.{budget}", 1024)
     entry = FAMILIES["conv"].using(lowering)
     operands = entry.operands(batch=8)
     got = export(lambda *xs: grads(entry)(*xs), operands, "c, ...").call(*operands)

@@ -55,7 +55,8 @@ def test_every_lowering_is_exact(lowering, rng):
 )
 def test_dtypes_and_overflow_are_laxs(operands, preferred):
     x, weight = (jnp.full(shape, 101, operands) for shape in [(1, 3, 4), (2, 3, 3)])
-    want = jax.lax.conv(x, weight, [1], "VALID", preferred_element_type=preferred)
+    on_cpu = jax.device_put((x, weight), jax.devices("cpu")[0])  # A GPU's lax takes few integers.
+    want = jax.lax.conv(*on_cpu, [1], "VALID", preferred_element_type=preferred)
     got = J.conv1d(x, weight, preferred_element_type=preferred)
     np.testing.assert_array_equal(got, want, strict=True)
 

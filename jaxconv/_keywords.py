@@ -3,13 +3,11 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 from jaxconv._descriptions import SPELLINGS
 from jaxconv._errors import ArgumentError
 from jaxconv._help import document
-
-Public = TypeVar("Public", bound=Callable[..., Any])
 
 _ALIASES = {"input": "x", "return_indices": "return_mask"}
 
@@ -31,7 +29,7 @@ class _Entry(NamedTuple):
 _ENTRIES: dict[tuple[bool, bool, str], _Entry] = {}
 
 
-def public(target: Public) -> Public:
+def public[Public: Callable[..., Any]](target: Public) -> Public:
     """Mark a function, or a layer class (its `__init__` and `__call__`), as public."""
     compat, is_class = ".compat" in target.__module__, inspect.isclass(target)
     namespace = "jaxconv" + ".compat" * compat + ".nn" + ".functional" * (not is_class)

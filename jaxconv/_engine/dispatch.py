@@ -4,18 +4,15 @@ import functools
 import inspect
 import math
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, cast
 
 import jax
 from jax.sharding import NamedSharding, PartitionSpec
 
 from jaxconv._arguments import check_array, freeze
 
-P = ParamSpec("P")
-Result = TypeVar("Result")
 
-
-def compiled(function: Callable[P, Result]) -> Callable[P, Result]:
+def compiled[**P, Result](function: Callable[P, Result]) -> Callable[P, Result]:
     """Jit a function that takes arrays or None by position, and static arguments by keyword.
 
     Arguments are checked while tracing, so a warm call pays for no parsing.
@@ -41,7 +38,7 @@ def compiled(function: Callable[P, Result]) -> Callable[P, Result]:
     return cast(Callable[P, Result], call)
 
 
-def remembered(function: Callable[P, Result]) -> Callable[P, Result]:
+def remembered[**P, Result](function: Callable[P, Result]) -> Callable[P, Result]:
     """Cache the parsing that must happen outside `compiled`, with the same kind of key.
 
     Positional arguments are already checked and hashable; keywords are as the user gave them.

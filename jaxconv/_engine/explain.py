@@ -63,7 +63,7 @@ def explain(
         f, a, k = structure.unflatten(traced.get(i, leaf) for i, leaf in enumerate(leaves))
         return f(*a, **k)
 
-    return list(_plans(jax.make_jaxpr(call)(abstract).jaxpr, target))
+    return list(_plans(jax.make_jaxpr(call)(abstract), target))
 
 
 def _plans(jaxpr: Jaxpr, target: Target) -> Iterator[Plan]:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple, ParamSpec, cast
+from typing import Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +16,6 @@ from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.finish import FINISHES, is_plain
 from jaxconv._ops.op import accumulator
 
-P = ParamSpec("P")
 Activation = Callable[[jax.Array], jax.Array] | None
 Precision = jax.lax.PrecisionLike
 DType = jax.typing.DTypeLike | None
@@ -93,7 +92,7 @@ def check_activation(activation: Activation) -> None:
         raise BadTypeError("activation", repr(activation), "be a callable such as jax.nn.relu")
 
 
-def activated(
+def activated[**P](
     convolution: Callable[P, jax.Array], activation: Activation
 ) -> Callable[P, jax.Array]:
     """Add `activation`. Only a plain one goes inside, so that a fresh lambda compiles nothing."""

@@ -7,11 +7,9 @@ no idle core and queues behind its caller, where it stays long after the spinnin
 import contextlib
 import ctypes
 import os
-import threading
 from pathlib import Path
 
 import halide as hl
-import numpy as np
 
 NAME = b"jaxconv-halide"
 OWN_NAME = Path("/proc/thread-self/comm")
@@ -22,30 +20,20 @@ if AVAILABLE:
 
 
 class Workers:
-    """Halide's threads. If the program has started them already, they are left alone."""
+    """Starts Halide's threads. If the program has done so already, they are left alone."""
 
     def __init__(self) -> None:
-        task, nothing = hl.Var(), hl.Func()
+        task, nothing, own = hl.Var(), hl.Func(), OWN_NAME.read_bytes().removesuffix(b"\n")
         nothing[task] = 0
-        self._nothing = nothing.parallel(task).compile_to_callable([])
-        self._starting = threading.Lock()
-        self._avoided: set[int] = set()
-        self.ids: list[int] | None = None
-
-    def _start(self) -> list[int]:
-        """On one of XLA's threads, from which they also inherit to flush subnormal numbers."""
-        own = OWN_NAME.read_bytes().removesuffix(b"\n")
         OWN_NAME.write_bytes(NAME)  # New threads inherit it, which tells them from all others.
         try:
-            self._nothing(np.empty(2, np.int32))
+            nothing.parallel(task).realize([2])
         finally:
             OWN_NAME.write_bytes(own)
-        return [int(id) for id in os.listdir("/proc/self/task") if _name(id) == NAME]
+        self.ids = [int(id) for id in os.listdir("/proc/self/task") if _name(id) == NAME]
+        self._avoided: set[int] = set()
 
     def make_way(self) -> None:
-        with self._starting:
-            if self.ids is None:
-                self.ids = self._start()
         if (core := {_own_core()}) == self._avoided:
             return
         earlier, self._avoided = self._avoided, core

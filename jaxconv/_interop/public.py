@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import jax
 from jax.typing import DTypeLike
@@ -15,11 +15,8 @@ from jaxconv._interop.rewrite import rewritten
 from jaxconv._interop.stand_in import stand_in_p
 from jaxconv._ops.conv.op import Conv
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
-
-def accelerate(
+def accelerate[**Arguments, Result](
     f: Callable[Arguments, Result], *, lowering: str | None = None
 ) -> Callable[Arguments, Result]:
     """Run the convolutions and pools of any JAX function as jaxconv ops.

@@ -7,20 +7,18 @@ One equation replaces one equation of the same type, so whatever holds a jaxpr (
 import functools
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.core
 import jax.numpy as jnp
 from jax.extend import linear_util
-from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Literal, jaxpr_as_fun, primitives
+from jax.extend.core import Jaxpr, JaxprEqn, Literal, jaxpr_as_fun, primitives
 from jax.interpreters import ad, batching
 
 from jaxconv._engine.inline import inline
 from jaxconv._engine.primitive import window_p
 from jaxconv._interop.stand_in import READERS, Call, stand_in_p
-
-Result = TypeVar("Result")
 
 # Pallas compiles its kernels' jaxprs itself, and knows no stand-in.
 _KERNELS = ("pallas_call", "core_map", "mpmd_map")
@@ -30,7 +28,7 @@ _KERNELS = ("pallas_call", "core_map", "mpmd_map")
 _REWRITTEN: weakref.WeakKeyDictionary[Any, dict[str | None, Any]] = weakref.WeakKeyDictionary()
 
 
-def rewritten(thunk: Callable[[], Result], lowering: str | None) -> Result:
+def rewritten[Result](thunk: Callable[[], Result], lowering: str | None) -> Result:
     """Trace `thunk`, and run its rewritten jaxpr. Results that were not traced pass untouched."""
     outline: list[Any] = []  # The results, with None for each tracer, so that none leaks.
 
@@ -51,7 +49,7 @@ def _array(value: Any) -> Any:
 
 def _value(value: Any, lowering: str | None) -> Any:
     """Rewrite the jaxprs in a parameter. The same object comes back if nothing changes."""
-    if isinstance(value, Jaxpr | ClosedJaxpr):
+    if isinstance(value, Jaxpr):
         known = _REWRITTEN.setdefault(value, {})
         if lowering not in known:
             known[lowering] = _jaxpr(value, lowering)
@@ -63,10 +61,7 @@ def _value(value: Any, lowering: str | None) -> Any:
     return value
 
 
-def _jaxpr(jaxpr: Any, lowering: str | None) -> Any:
-    if not isinstance(jaxpr, Jaxpr):
-        inner = _value(jaxpr.jaxpr, lowering)
-        return None if inner is jaxpr.jaxpr else jaxpr.replace(jaxpr=inner)
+def _jaxpr(jaxpr: Jaxpr, lowering: str | None) -> Jaxpr | None:
     makers = {var: equation for equation in jaxpr.eqns for var in equation.outvars}
     equations = [_equation(equation, makers, lowering) for equation in jaxpr.eqns]
     return jaxpr.replace(eqns=equations) if _differ(equations, jaxpr.eqns) else None

@@ -82,7 +82,7 @@ def _run_eagerly(*operands: jax.Array, call: Call) -> jax.Array:
 
 def _replaces(op: Op, role: str, target: Target) -> bool:
     """Whether jaxconv's op is known to be better than the call of lax that was read as it."""
-    if target.cpu and role.startswith("max_pool"):  # XLA's own maxima can drop NaN.
+    if target.cpu and role.startswith("max_pool"):  # lax's gradients pass over NaN.
         return True
     # The forms that accelerators prefer are untimed, so a user's own call gives way to none.
     return not choose(op, role, target, preferences=False).base

@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import inspect
 from collections.abc import Iterable
-from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Self, dataclass_transform
 
 import jax
 
@@ -12,11 +12,9 @@ from jaxconv import _arguments as parse
 from jaxconv._arguments import Padding, Size, Window
 from jaxconv._engine.choose import check_name
 
-T = TypeVar("T")
-
 
 @dataclass_transform(eq_default=False, field_specifiers=(dataclasses.field,))
-def static_fields(cls: type[T]) -> type[T]:
+def static_fields[T](cls: type[T]) -> type[T]:
     """Make a layer's annotations its static fields, and its constructor's parameters."""
     return dataclasses.dataclass(eq=False, repr=False)(cls)
 

@@ -1,7 +1,7 @@
 """What the convolution layers of both namespaces share: their fields, weights and call."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -28,7 +28,6 @@ from jaxconv._layers.loading import as_array, drop_captures, is_variable, note_c
 Attr = Array | Callable[..., Array] | None
 
 # How sizes read back: as they were given, or in compat as tuples.
-S = TypeVar("S", bound=Size)
 
 
 def uniform(bound: float) -> Callable[..., jax.Array]:
@@ -36,7 +35,7 @@ def uniform(bound: float) -> Callable[..., jax.Array]:
 
 
 @static_fields
-class _ConvFields(Layer, Generic[S]):
+class _ConvFields[S: Size](Layer):
     in_channels: int
     out_channels: int
     kernel_size: S
@@ -53,7 +52,7 @@ class _ConvFields(Layer, Generic[S]):
     preferred_element_type: DType = None
 
 
-class WeightedLayer(_ConvFields[S]):
+class WeightedLayer[S: Size](_ConvFields[S]):
     _transposed: ClassVar[bool] = False
 
     # Arrays, but any array-like may be assigned, and transforms put anything here.

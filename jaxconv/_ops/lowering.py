@@ -2,14 +2,12 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import jax
 
 from jaxconv._ops.op import Op
 from jaxconv._ops.target import Target
-
-Family = TypeVar("Family", bound=Op)
 
 
 def always(*_: Any) -> bool:
@@ -21,7 +19,7 @@ def never(*_: Any) -> bool:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
-class Lowering(Generic[Family]):
+class Lowering[Family: Op]:
     """All that the engine knows of an algorithm. Each question is asked of an op and a role.
 
     Attributes:

@@ -8,7 +8,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxconv._geometry import ceil_div
-from jaxconv._ops import target
 from jaxconv._ops.pool.op import Pool
 from jaxconv._ops.windows import pairwise
 
@@ -23,10 +22,7 @@ def lowest(dtype: Any) -> np.ndarray:
 
 
 def largest(x: jax.Array, axes: Sequence[int]) -> jax.Array:
-    """`max`. XLA's CPU reduction can drop NaN, but a sum of absolute values is NaN where one is."""
-    if not jnp.issubdtype(x.dtype, jnp.floating) or not target.current().cpu:
-        return jax.lax.reduce(x, lowest(x.dtype), jax.lax.max, axes)
-    return jnp.where(jnp.isnan(jnp.abs(x).sum(axes)), jnp.nan, x.max(axes))
+    return jax.lax.reduce(x, lowest(x.dtype), jax.lax.max, axes)
 
 
 def attains(value: jax.Array, maximum: jax.Array) -> jax.Array:
@@ -43,11 +39,6 @@ def attains(value: jax.Array, maximum: jax.Array) -> jax.Array:
 def stays_ahead(a: jax.Array, b: jax.Array) -> jax.Array:
     """Whether `a` beats a `b` that comes after it."""
     return (a >= b) | (a != a)
-
-
-def larger(a: jax.Array, b: jax.Array) -> jax.Array:
-    """`maximum`, in a form that XLA does not swap for its CPU reduction, which drops NaN."""
-    return jax.lax.select(stays_ahead(a, b), a, b)
 
 
 def first_largest(a: Sequence[jax.Array], b: Sequence[jax.Array]) -> tuple[jax.Array, ...]:

@@ -11,7 +11,6 @@ import pytest
 
 import jaxconv as J
 from jaxconv._engine import primitive
-from jaxconv._ops.pool.order import larger
 from jaxconv._ops.target import Target
 from tests.reference import random
 from tests.unit.lowerings.test_conformance import (
@@ -95,7 +94,6 @@ def disguised(request):
     """Lower as for a mesh of accelerators, and run the result here."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(primitive, "target_of", lambda *_: Target(request.param, partitioned=True))
-        patch.setattr(jax.lax, "max", larger)  # The CPU's own maximum can drop NaN.
         jax.clear_caches()
         yield request.param
     jax.clear_caches()

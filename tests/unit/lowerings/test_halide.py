@@ -343,10 +343,11 @@ def test_only_workers_leave_the_callers_core():
     assert len(workers.ids) == machine.THREADS - 1
 
 
-def test_every_thread_flushes_subnormals_as_xla_does():
+def test_every_thread_keeps_subnormals():
     x, weight = np.full((8, 64, 64, 64), 1e-40, np.float32), np.ones((64, 1, 3, 3), np.float32)
     for _ in range(5):
-        assert not np.asarray(J.conv2d(x, weight, groups=64, lowering="halide")).any()
+        y = J.conv2d(x, weight, groups=64, lowering="halide")
+        np.testing.assert_array_equal(np.asarray(y), 9 * x[0, 0, 0, 0])
 
 
 @pytest.mark.parametrize("last", [False, True])

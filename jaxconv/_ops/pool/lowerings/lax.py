@@ -13,7 +13,7 @@ from jaxconv._ops import target, tuning
 from jaxconv._ops.lowering import Lowering, always
 from jaxconv._ops.op import merge_axes
 from jaxconv._ops.pool.op import Pool, flat_index
-from jaxconv._ops.pool.order import first_largest, larger, lowest, stays_ahead
+from jaxconv._ops.pool.order import first_largest, lowest, stays_ahead
 from jaxconv._ops.windows import transposed
 
 _NOWHERE = np.int32(np.iinfo(np.int32).max)
@@ -37,16 +37,15 @@ def sum_pool_grad(op: Pool, y: jax.Array, *bounds: jax.Array) -> jax.Array:
 
 
 def max_pool(op: Pool, x: jax.Array, *bounds: jax.Array) -> jax.Array:
-    maximum = jax.lax.max if target.current().tpu else larger  # There, the form that Flax has.
-    return _reduce(op, range(len(op.axes)), x, lowest(x.dtype), maximum, bounds)
+    return _reduce(op, range(len(op.axes)), x, lowest(x.dtype), jax.lax.max, bounds)
 
 
 def recognisable_max_pool(op: Pool, x: jax.Array, *bounds: jax.Array) -> jax.Array:
-    """`max_pool` by lax's own maximum, which other tools know. A second pass restores NaN."""
+    """`max_pool` for other tools, whose maxima may drop NaN. A second pass restores it."""
 
     def largest(x: jax.Array) -> jax.Array:
         if not op.regular:
-            return _reduce(op, range(len(op.axes)), x, lowest(x.dtype), jax.lax.max, bounds)
+            return max_pool(op, x, *bounds)
         # An axis at a time, as the middle one of three: jax2onnx makes every axis a pooled one,
         # and ONNX Runtime pools at most three.
         for dim, axis in zip(op.spatial, op.axes):
@@ -116,9 +115,9 @@ def _select_and_scatter(op: Pool, y: jax.Array, x: jax.Array) -> jax.Array:
         x,
         y,
         zero,
-        select_jaxpr=jax.make_jaxpr(stays_ahead)(zero, zero).jaxpr,
+        select_jaxpr=jax.make_jaxpr(stays_ahead)(zero, zero),
         select_consts=(),
-        scatter_jaxpr=jax.make_jaxpr(jax.lax.add)(zero, zero).jaxpr,
+        scatter_jaxpr=jax.make_jaxpr(jax.lax.add)(zero, zero),
         scatter_consts=(),
         **window,
     )

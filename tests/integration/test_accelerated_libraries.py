@@ -10,6 +10,7 @@ import jax.scipy.signal
 import optax
 import pytest
 from flax import linen, nnx
+from jax.extend.core import jaxpr_as_fun
 
 import jaxconv as J
 from tests.lax_calls import assert_replaced, lowered
@@ -35,6 +36,16 @@ def assert_all_close(got, want):
         assert_close(plain(a), plain(b))
 
 
+def replayed(f):
+    """Through a jaxpr, where JAX may list the independent steps of a gradient in another order."""
+
+    def replay(x):
+        jaxpr, shapes = jax.make_jaxpr(lambda: f(x), return_shape=True)()
+        return jax.tree.structure(shapes).unflatten(jaxpr_as_fun(jaxpr)())
+
+    return replay
+
+
 def check(apply, weights):
     """`apply(weights)` gives an array and any state. The decorator goes on each side of `grad`."""
 
@@ -46,12 +57,14 @@ def check(apply, weights):
         return jax.grad(loss, has_aux=True)
 
     want = jax.jit(gradient(apply))(weights)
-    programs = {name: lowered(gradient(apply), name, weights) for name in ("cuda", "tpu")}
-    for step in J.accelerate(gradient(apply)), gradient(J.accelerate(apply)):
+    for step, plain in [
+        (J.accelerate(gradient(apply)), gradient(apply)),
+        (gradient(J.accelerate(apply)), gradient(replayed(apply))),
+    ]:
         assert_replaced(step, weights)
         assert_all_close(jax.jit(step)(weights), want)
-        for platform, program in programs.items():
-            assert lowered(step, platform, weights) == program
+        for platform in ("cuda", "tpu"):
+            assert lowered(step, platform, weights) == lowered(plain, platform, weights)
 
 
 class Linen(linen.Module):

@@ -62,6 +62,8 @@ def test_assigning_a_param_ties_two_weights():
     assert second.conv.weight is first.conv.weight
 
 
+# jax2onnx holds Orbax at a release that still uses this name.
+@pytest.mark.filterwarnings("ignore:jax.sharding.SingleDeviceSharding:DeprecationWarning")
 def test_orbax_stores_leaves_by_name(tmp_path):
     saved, fresh = (nn.Conv1D(2, 3, 3, key=key) for key in jax.random.split(KEY))
     named = {"weight": saved.weight, "bias": saved.bias}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sysconfig
 import venv
@@ -25,7 +26,8 @@ def python(tmp_path):
     venv.create(tmp_path / "venv")
     packages = next(tmp_path.glob("venv/lib/*/site-packages"))
     for path in Path(sysconfig.get_path("purelib")).iterdir():
-        if "jax" not in path.name or path.name.startswith("jaxtyping"):
+        # PyTorch's CUDA libraries are of another release than the plugin's, and would crash it.
+        if not re.match("jax(?!typing)|nvidia", path.name):
             (packages / path.name).symlink_to(path)
     python = tmp_path / "venv/bin/python"
     old = [f"{name}==0.7.2" for name in JAX]

@@ -59,6 +59,7 @@ for _name, _function in {
 
 
 @pytest.mark.parametrize("name", SIZED)
+@pytest.mark.thorough
 def test_symbolic_spatial_sizes(name):
     entry = SIZED[name]
     x, *rest = entry.operands()

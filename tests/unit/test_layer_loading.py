@@ -37,6 +37,7 @@ def assert_computes(function, weight, bias):
 
 
 @pytest.mark.parametrize("name", TRACING)
+@pytest.mark.thorough
 def test_traced_functions_see_an_assignment(layer, name):
     kept = TRACING[name](layer)
     assert_computes(kept, layer.weight, layer.bias)

@@ -199,6 +199,7 @@ def test_complex_gradients_follow_jax(name):
 
 @each_entry
 @pytest.mark.parametrize("dtype", [jnp.float16, jnp.bfloat16])
+@pytest.mark.thorough
 def test_half_precision(name, dtype):
     entry = ENTRIES[name]
 

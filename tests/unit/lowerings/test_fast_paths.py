@@ -82,6 +82,7 @@ def test_values_near_overflow_stay_finite(lowering):
 
 
 @pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.thorough
 def test_winograd_in_blocks_of_filters(stride, monkeypatch):
     monkeypatch.setattr("jaxconv._ops.tuning.CPU_BUDGET", 4096)
     window = [(4, 4), (stride, stride), [(1, 1)] * 2, (1, 1)]

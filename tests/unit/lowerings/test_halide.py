@@ -289,6 +289,7 @@ def test_batch_in_pieces(last, pieces, monkeypatch):
 
 
 @pytest.mark.parametrize(("channels", "last"), [(7, True), (40, True), (72, True), (67, False)])
+@pytest.mark.thorough
 def test_pools_of_whole_vectors(channels, last, monkeypatch):
     monkeypatch.setattr(machine, "compiled", checked)
     x = np.round(3 * random(2, channels, 19, 18))  # With ties.

@@ -110,6 +110,7 @@ def test_conv2d_transpose(case):
     {"bias": False},
     {"activation": jax.nn.relu},
 )
+@pytest.mark.thorough
 def test_conv2d_transpose_grid(case):
     x = random(5, 6, 12 if "output_size" in case else 11, 12)
     check_transposed(x, **{"filters": 3} | case)

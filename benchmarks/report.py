@@ -45,7 +45,9 @@ def line(*rows):
         ours, *peers = row["ms"]
         times = [best(row, ours, layout=layout) for layout in ("first", "last")]
         times += [best(row, peer) for peer in peers]
-        cells += ["-" if ms is None else f"{ms:.{(ms < 100) + (ms < 10)}f}" for ms in times]
+        cells += [
+            "-" if ms is None else f"{ms:.{sum(ms < n for n in (1, 10, 100))}f}" for ms in times
+        ]
         cells.append(_times(speedup(row)))
     return _cells(*cells)
 

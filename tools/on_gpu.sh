@@ -8,9 +8,9 @@ python -c "import jax; print(jax.devices())" || exit
 status=0
 within() { timeout --kill-after=5 "$@" || { status=$?; echo "Failed or out of time: ${*:2}"; }; }
 
-layers=(--scale "${SCALE:-8}" --layout last --name "resnet 3x3 64" "convnext depthwise" resnext mamba
-    "dcgan 256" "vit patches" "volo fold" "resnet max" poolformer "fmp overlapping")
-within 240 python -m pytest -q tests/unit/lowerings/test_{conformance,locality}.py tests/unit/ops
-within 180 python -m benchmarks --peers torch lax --rounds 2 --cap 30 "${layers[@]}"
-within 150 python -m benchmarks.lowerings "${layers[@]}"
+layers=(--name "resnet 3x3 64" "convnext depthwise" resnext mamba "dcgan 256" "vit patch" "volo fold"
+    "resnet max" poolformer "fmp overlapping")
+within 240 python -m pytest -q
+within 180 python -m benchmarks.gpu "${layers[@]}"
+within 150 python -m benchmarks.lowerings --scale 16 --layout last --name convnext mamba "vit patchify"
 exit $status

@@ -16,10 +16,10 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          # The last is the default, and runs the oldest jax.
           python-version: |
             3.13
-            3.11
+            3.14
+            3.15
       - run: .ci/run
         env:
           # PyPI's torch brings several GB of CUDA.

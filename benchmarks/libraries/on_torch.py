@@ -19,6 +19,12 @@ def describe():
     return f"PyTorch {torch.__version__}"
 
 
+def finish(results):
+    if DEVICE == "cuda":
+        torch.cuda.synchronize()
+    return results
+
+
 def _windows(rank, kernel, stride, x):
     """PyTorch's `unfold` is 2-d. This is the usual way round that."""
     for dim in range(2, 2 + rank):
@@ -35,11 +41,10 @@ def _function(case):
     if case.op.startswith("avg"):
         args["count_include_pad"] = False
     if "fractional" in case.op:
-        shape, dtype = (*case.input[:2], case.rank), getattr(torch, case.dtype)
-        args["_random_samples"] = torch.full(
-            shape, args.pop("random_u"), dtype=dtype, device=DEVICE
-        )
+        u = torch.tensor(args.pop("random_u"), dtype=getattr(torch, case.dtype), device=DEVICE)
+        samples = functools.cache(lambda planes: u.expand(*planes, case.rank).contiguous())
         args["kernel_size"] = args["kernel_size"] or 2  # PyTorch has no disjoint form.
+        return lambda x: getattr(F, case.op)(x, **args, _random_samples=samples(x.shape[:2]))
     name = f"conv_transpose{case.rank}d" if "transpose" in case.op else case.op
     return functools.partial(getattr(F, name), **args)
 
@@ -83,8 +88,6 @@ def prepare(case, train, compiled=False):
     def step():
         y = function(*operands)
         gradients = torch.autograd.grad(y, trained, cotangent) if train else ()
-        if DEVICE == "cuda":
-            torch.cuda.synchronize()
-        return y, *gradients
+        return finish((y, *gradients))
 
     return step, lambda tensors: [x.detach().double().cpu().numpy() for x in tensors]

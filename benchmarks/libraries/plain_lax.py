@@ -93,7 +93,8 @@ def _resize(case, x, mode, size=None, scale_factor=None, antialias=False, align_
 
 
 def _shuffle(case, x, upscale_factor=None, downscale_factor=None):
-    x, (n, c, h, w) = jnp.moveaxis(x, -1, 1) if case.channel_last else x, case.input
+    x = jnp.moveaxis(x, -1, 1) if case.channel_last else x
+    n, c, h, w = x.shape
     if r := upscale_factor:
         x = x.reshape(n, -1, r, r, h, w).transpose(0, 1, 4, 2, 5, 3).reshape(n, -1, h * r, w * r)
     else:

@@ -12,7 +12,7 @@ from jaxconv._engine.choose import choose
 from jaxconv._engine.inline import inlined_role
 from jaxconv._engine.primitive import window_p
 from jaxconv._errors import BadValueError
-from jaxconv._interop.stand_in import stand_in_p
+from jaxconv._interop.stand_in import follows_preferences, stand_in_p
 from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.op import Op
 from jaxconv._ops.target import Target
@@ -74,7 +74,8 @@ def _plans(jaxpr: Jaxpr, target: Target) -> Iterator[Plan]:
                 yield _plan(params["op"], params["role"], target)
         elif equation.primitive is stand_in_p:
             if reading := params["call"].read([x.aval for x in equation.invars]):
-                yield _plan(reading.op, reading.role, target, preferences=False)
+                preferences = follows_preferences(reading.op, target)
+                yield _plan(reading.op, reading.role, target, preferences)
         elif role := inlined_role(equation):
             if role != "max_pool_winner":
                 first: Any = equation.invars[0].aval

@@ -16,6 +16,7 @@ from jaxconv._engine.primitive import lower_for, register_lowering, target_of
 from jaxconv._engine.run import run
 from jaxconv._interop import convolutions, pools
 from jaxconv._interop.reading import Reading
+from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.op import Op
 from jaxconv._ops.target import Target
 
@@ -80,12 +81,16 @@ def _run_eagerly(*operands: jax.Array, call: Call) -> jax.Array:
         return _compiled(*operands, call=call)
 
 
+def follows_preferences(op: Op, target: Target) -> bool:
+    """A user's own call gives way only to forms that have been timed against it."""
+    return target.gpu and isinstance(op, Conv)
+
+
 def _replaces(op: Op, role: str, target: Target) -> bool:
     """Whether jaxconv's op is known to be better than the call of lax that was read as it."""
     if target.cpu and role.startswith("max_pool"):  # lax's gradients pass over NaN.
         return True
-    # The forms that accelerators prefer are untimed, so a user's own call gives way to none.
-    return not choose(op, role, target, preferences=False).base
+    return not choose(op, role, target, follows_preferences(op, target)).base
 
 
 def _lower(platform: str, context: Any, *operands: Any, call: Call) -> Any:

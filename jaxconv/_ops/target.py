@@ -20,6 +20,11 @@ class Target(NamedTuple):
         return self.platform == "tpu"
 
     @property
+    def gpu(self) -> bool:
+        """Every accelerator but a TPU is taken to be one. "any" stands for no platform at all."""
+        return self.platform not in ("cpu", "tpu", "any")
+
+    @property
     def portable(self) -> bool:
         """Whether the program may hold only plain XLA: no callbacks or layout constraints."""
         return self.exported or self.partitioned

@@ -56,6 +56,13 @@ GATHERED_CHANNELS = 8  # With fewer, a gather of channel vectors is slower than 
 
 SUMMED_RUN = 4096  # A running float32 sum of this many positive terms is good to 1e-6.
 
+# A GPU's convolutions in float32, from an H100 under jax 0.11. Each form wins in both layouts,
+# since within a network XLA gives an op the layout of its neighbours.
+
+GPU_SHIFTED_CHANNELS = 32  # A warp's worth. With 3, channel-last, shifted slices lose to cuDNN.
+GPU_LONG_KERNEL = 7  # Up to 4 taps on an axis, cuDNN's depthwise weight gradient is the faster.
+GPU_PATCH_TAPS = 64  # Patches of 256 cells are 3 to 100 times faster as a product; of 4, slower.
+
 # Matrix products.
 
 WEIGHT_MOVES = 6  # Copies' worth of time to bring a weight into another order.

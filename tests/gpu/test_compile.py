@@ -7,6 +7,7 @@ import dataclasses
 import functools
 import importlib.util
 import itertools
+import re
 from pathlib import Path
 
 import jax
@@ -26,6 +27,7 @@ pytestmark = pytest.mark.usefixtures("optimised")
 NAMES = [
     *["resnet 3x3 64", "mobilenet depthwise", "convnext depthwise", "resnext"],
     *["wav2vec2 positional", "dcgan 256", "bigvgan depthwise up", "vit patches", "volo fold"],
+    *["mamba depthwise", "vit patchify"],
     *["resnet max", "poolformer avg", "fmp disjoint"],
     *["unet nearest", "unet bilinear", "espcn shuffle", "reflection pad"],
 ]
@@ -45,6 +47,10 @@ VARIANTS_OF_OPS = {
         {"random_u": None, "key": np.zeros(2, np.uint32), "pseudo_random": False},
     ),
 }
+
+# What these may store in float32 whatever lax does, as a share of the input: partial sums and
+# columns, which buy their speed, and the scaled cotangent.
+STORED = {"convnext depthwise": 0.02, "vit patchify": 2, "adaptive mean": 0.05}
 
 # The dtype, whether channel-last, and the number of GPUs.
 VARIANTS = list(itertools.product(["float32", "bfloat16", "float16"], [False, True], [1, 4]))
@@ -88,7 +94,8 @@ def test_no_worse_than_lax(name, dtype, last, count):
         assert "all-gather" not in ours.as_text()
         assert " scatter(" not in ours.as_text()
         # An index table is not worth comparing.
-        if temporaries(ours) > 2**17:
+        share = STORED.get(name, 0) * (dtype == "float32") * 4 * np.prod(case.input) / count
+        if temporaries(ours) > 2**17 + share:
             theirs = compiled(plain_lax.function(case), case, count, train)
             assert temporaries(ours) <= 1.25 * temporaries(theirs)
 
@@ -131,7 +138,14 @@ def test_frames_of_audio_compile():
 @pytest.mark.parametrize("name", ["resnet 3x3 64", "mobilenet depthwise", "dcgan 256"])
 def test_convolutions_go_to_cudnn(name, count):
     module = compiled(on_jax.layer(CASES[name]), CASES[name], count, train=True)
-    assert module.as_text().count('custom_call_target="__cudnn$conv') == 3
+    assert module.as_text().count("convolution_kind=") == 3
+
+
+def test_xla_passes_on_the_dilation_that_rules_out_transforms():
+    case = CASES["resnet 3x3 64"]
+    module = compiled(functools.partial(on_jax.layer(case), precision="highest"), case, 1, True)
+    calls = re.findall(r"(\w+)=2x1x1.*__cudnn.conv(\w+)", module.as_text())
+    assert sorted(calls) == [*[("rhs_dilate", "Forward")] * 2, ("stride", "BackwardFilter")]
 
 
 def test_a_max_pools_gradient_stores_only_the_winners():

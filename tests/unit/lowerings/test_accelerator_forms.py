@@ -12,6 +12,7 @@ import pytest
 import jaxconv as J
 from jaxconv._engine import primitive
 from jaxconv._ops.target import Target
+from tests.lax_calls import lowered
 from tests.reference import random
 from tests.unit.lowerings.test_conformance import (
     check_average_pool,
@@ -89,6 +90,56 @@ def test_explain_takes_each_platform(platform):
     assert plan[2:4] == ("lax", "lax" if platform == "tpu" else "slices")
 
 
+# The input, the weight, the stride, and a GPU's forms for the call and its two gradients.
+CONVOLUTIONS = [
+    ((2, 40, 30), (40, 1, 4), 1, ("shift", "shift", "lax")),
+    ((2, 40, 30), (40, 1, 9), 2, ("shift", "shift", "shift")),
+    ((2, 8, 30), (8, 1, 9), 1, ("lax", "lax", "lax")),
+    ((1, 32, 9, 8), (32, 1, 3, 3), 1, ("lax", "lax", "lax")),
+    ((1, 32, 9, 8), (32, 1, 3, 3), 2, ("lax", "shift", "lax")),
+    ((1, 32, 9, 8), (32, 1, 7, 2), 1, ("lax", "lax", "shift")),
+    ((2, 3, 28, 42), (8, 3, 14, 14), 14, ("matmul", "matmul", "matmul")),
+    ((2, 3, 8, 8), (8, 3, 2, 2), 2, ("lax", "lax", "lax")),
+    ((2, 3, 8, 8), (8, 3, 3, 3), 1, ("lax", "lax", "lax")),
+]
+
+
+@pytest.mark.parametrize(("shape", "weight", "stride", "forms"), CONVOLUTIONS)
+def test_only_a_gpu_in_float32_leaves_lax(shape, weight, stride, forms):
+    def plan(platform, dtype):
+        operands = (jax.ShapeDtypeStruct(s, dtype) for s in (shape, weight))
+        options = {"stride": stride, "groups": shape[1] // weight[1], "platform": platform}
+        return J.explain(getattr(J, f"conv{len(shape) - 2}d"), *operands, **options)[0][2:]
+
+    assert plan("cuda", "float32") == forms
+    assert plan("tpu", "float32") == plan("cuda", "bfloat16") == ("lax",) * 3
+
+
+def test_accelerate_takes_a_gpus_timed_forms():
+    def patchify(x, weight):
+        return jax.lax.conv(x, weight, (16, 16), "VALID")
+
+    operands, f = (random(2, 3, 32, 32), random(8, 3, 16, 16)), J.accelerate(patchify)
+    assert J.explain(f, *operands, platform="cuda")[0].forward == "matmul"
+    assert "convolution" not in lowered(f, "cuda", *operands)
+    assert lowered(f, "tpu", *operands) == lowered(patchify, "tpu", *operands)
+
+
+@pytest.mark.parametrize(
+    ("platform", "options", "dilated"),
+    [
+        ("cuda", {"precision": "highest"}, True),
+        ("cuda", {"precision": "default"}, False),
+        ("cuda", {"precision": "highest", "lowering": "lax"}, False),
+        ("tpu", {"precision": "highest"}, False),
+    ],
+)
+def test_a_dilation_keeps_cudnn_from_transforms(platform, options, dilated):
+    step = jax.value_and_grad(lambda *xs: J.conv2d(*xs, **options).sum(), (0, 1))
+    text = lowered(step, platform, random(2, 3, 8, 8), random(4, 3, 3, 3))
+    assert len(re.findall(r"\[2, 1, 1\]", text)) == 3 * dilated
+
+
 @pytest.fixture(scope="module", params=["gpu", "tpu"])
 def disguised(request):
     """Lower as for a mesh of accelerators, and run the result here."""
@@ -116,6 +167,16 @@ def test_pools(disguised, shape, regular, rng):
 def test_patches_and_convolutions(disguised, rng):
     check_patches(rng)
     check_conv(*draw_conv(rng, None))
+
+
+@pytest.mark.parametrize(("shape", "weight", "stride"), [row[:3] for row in CONVOLUTIONS])
+@pytest.mark.parametrize("last", [False, True])
+@pytest.mark.thorough
+def test_timed_and_dilated_convolutions(disguised, shape, weight, stride, last):
+    rank = len(shape) - 2
+    window = [weight[2:], [stride] * rank, [(0, 1)] * rank, [1] * rank]
+    with jax.default_matmul_precision("highest"):
+        check_conv(random(*shape), random(*weight), window, shape[1] // weight[1], None, last)
 
 
 @pytest.mark.parametrize("kernel", [2, 40])

@@ -2,14 +2,32 @@
 
 import jax
 
-from jaxconv._geometry import is_static
+from jaxconv._geometry import Axis, is_static
 from jaxconv._ops import target, tuning
 from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.lowering import Lowering, always
 from jaxconv._ops.windows import pad_axes, transposed
 
 
-def conv(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
+def _may_spread(op: Conv) -> bool:
+    """Whether cuDNN may pick FFT or Winograd, which carry NaN and rounding past a window.
+
+    They win where the precision rules out tensor cores. cuDNN takes at most three spatial axes.
+    """
+    exact = target.current().gpu and jax.lax.Precision.HIGHEST in (op.precision or ())
+    plain = all(axis.stride == axis.dilation == 1 for axis in op.axes)
+    return exact and plain and op.taps > 1 and len(op.axes) < 3 and not op.depthwise
+
+
+# Neither takes a dilation or a stride, even on an axis of one cell.
+_DILATED, _STRIDED = Axis(1, 1, dilation=2), Axis(1, 1, stride=2)
+
+
+def conv(op: Conv, x: jax.Array, weight: jax.Array, unit: Axis = _DILATED) -> jax.Array:
+    if _may_spread(op):
+        lifted = op.replace(axes=(unit, *op.axes))
+        y = conv(lifted, x.reshape(lifted.shape("input")), weight.reshape(lifted.shape("weight")))
+        return y.reshape(op.shape("output"))
     padding = [(axis.before, axis.after) for axis in op.axes]
     # lax's convolution refuses symbolic padding. Padding of a whole window or more is negative in
     # its transpose, and then XLA's CPU kernel in jax 0.10 gives wrong sums.
@@ -39,7 +57,8 @@ def conv_transpose(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
 
 
 def conv_weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
-    return transposed(lambda weight: conv(op, x, weight), op.shape("weight"), y)
+    # XLA would not know a dilated one for a weight gradient, and would take y for a huge kernel.
+    return transposed(lambda weight: conv(op, x, weight, _STRIDED), op.shape("weight"), y)
 
 
 def _partitions(op: Conv, role: str) -> bool:

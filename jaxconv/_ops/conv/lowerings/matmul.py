@@ -30,6 +30,13 @@ def _cost(op: Conv, role: str) -> float:
     return products / width * per_cell + streamed + moves
 
 
+def _preferred(op: Conv, role: str, where: target.Target) -> bool:
+    """cuDNN has no convolution of integers, and is slow at cutting an image into patches."""
+    patchify = op.groups == 1 and all(axis.abutting and axis.out > 1 for axis in op.axes)
+    large = len(op.axes) == 2 and op.taps >= tuning.GPU_PATCH_TAPS
+    return op.integral or (where.gpu and op.dtype == jnp.float32 and patchify and large)
+
+
 def _merges_batch(op: Conv) -> bool:
     """Whether samples share a product, or each has its own, with its own copy of the weights."""
     windows = max(tuning.OWN_PRODUCT_WINDOWS, min(op.group_filters, op.group_channels * op.taps))
@@ -166,6 +173,6 @@ LOWERING = Lowering[Conv](
     functions=[conv, conv_transpose, conv_weight_grad],
     suits=lambda op, role: can_add_patches(op.axes),
     cost=_cost,
-    preferred=lambda op, role, _: op.integral,  # cuDNN has no such convolution.
+    preferred=_preferred,
     sums_half=lambda op, role: op.dtype == jnp.bfloat16 or not target.current().cpu,
 )

@@ -27,6 +27,18 @@ def _cost(op: Conv, role: str) -> float:
     return op.products * (tuning.SHIFTED_PADDING if masked else slowdown) * tuning.FUSED
 
 
+def _preferred(op: Conv, role: str, where: target.Target) -> bool:
+    if op.integral or would_gather(op, role, where):
+        return True
+    depthwise = op.channels == op.filters == op.groups >= tuning.GPU_SHIFTED_CHANNELS
+    small = len(op.axes) < 3 and op.taps <= tuning.UNROLLED_TAPS
+    if not (where.gpu and op.dtype == jnp.float32 and depthwise and small):
+        return False
+    if role == "conv_weight_grad":
+        return max(op.kernel) >= tuning.GPU_LONG_KERNEL
+    return len(op.axes) == 1 or (role == "conv_transpose" and not op.flippable)
+
+
 def _first(op: Conv) -> int:
     """Where the spatial axes start once the channels are split by group."""
     return 1 if op.channel_last else 3
@@ -109,5 +121,5 @@ LOWERING = Lowering[Conv](
     functions=[conv, conv_transpose, conv_weight_grad],
     suits=_suits,
     cost=_cost,
-    preferred=lambda op, role, where: op.integral or would_gather(op, role, where),
+    preferred=_preferred,
 )

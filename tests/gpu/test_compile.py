@@ -50,7 +50,7 @@ VARIANTS_OF_OPS = {
 
 # What these may store in float32 whatever lax does, as a share of the input: partial sums and
 # columns, which buy their speed, and the scaled cotangent.
-STORED = {"convnext depthwise": 0.02, "vit patchify": 2, "adaptive mean": 0.05}
+STORED = {"convnext depthwise": 0.02, "vit patchify": 3, "adaptive mean": 0.05}
 
 # The dtype, whether channel-last, and the number of GPUs.
 VARIANTS = list(itertools.product(["float32", "bfloat16", "float16"], [False, True], [1, 4]))

@@ -34,7 +34,8 @@ def _preferred(op: Conv, role: str, where: target.Target) -> bool:
     """cuDNN has no convolution of integers, and is slow at cutting an image into patches."""
     patchify = op.groups == 1 and all(axis.abutting and axis.out > 1 for axis in op.axes)
     large = len(op.axes) == 2 and op.taps >= tuning.GPU_PATCH_TAPS
-    return op.integral or (where.gpu and op.dtype == jnp.float32 and patchify and large)
+    alone = where.gpu and not where.partitioned  # Else each sample may get its own weights.
+    return op.integral or (alone and op.dtype == jnp.float32 and patchify and large)
 
 
 def _merges_batch(op: Conv) -> bool:

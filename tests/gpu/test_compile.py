@@ -27,7 +27,7 @@ pytestmark = pytest.mark.usefixtures("optimised")
 NAMES = [
     *["resnet 3x3 64", "mobilenet depthwise", "convnext depthwise", "resnext"],
     *["wav2vec2 positional", "dcgan 256", "bigvgan depthwise up", "vit patches", "volo fold"],
-    *["mamba depthwise", "vit patchify"],
+    "mamba depthwise",
     *["resnet max", "poolformer avg", "fmp disjoint"],
     *["unet nearest", "unet bilinear", "espcn shuffle", "reflection pad"],
 ]
@@ -48,9 +48,9 @@ VARIANTS_OF_OPS = {
     ),
 }
 
-# What these may store in float32 whatever lax does, as a share of the input: partial sums and
-# columns, which buy their speed, and the scaled cotangent.
-STORED = {"convnext depthwise": 0.02, "vit patchify": 3, "adaptive mean": 0.05}
+# What these may store in float32 whatever lax does, as a share of the input: partial sums, which
+# buy speed, and the scaled cotangent.
+STORED = {"convnext depthwise": 0.02, "adaptive mean": 0.05}
 
 # The dtype, whether channel-last, and the number of GPUs.
 VARIANTS = list(itertools.product(["float32", "bfloat16", "float16"], [False, True], [1, 4]))
@@ -127,6 +127,15 @@ def test_power_pools_and_unpools_compile(dtype, last, count):
         return J.lp_pool2d(restored, 2, **options)
 
     assert "all-gather" not in compiled(both, case, count, train=True).as_text()
+
+
+@pytest.mark.parametrize("last", [False, True])
+def test_patches_as_a_product_store_at_most_three_inputs(last):
+    (case,) = (case.scaled(0, 16) for case in cases.workloads() if case.name == "vit patchify")
+    case = dataclasses.replace(case, channel_last=last)
+    module = compiled(on_jax.layer(case), case, 1, train=True)
+    assert "convolution_kind" not in module.as_text()
+    assert temporaries(module) <= 3 * 4 * np.prod(case.input)
 
 
 def test_frames_of_audio_compile():

@@ -1,4 +1,4 @@
-"""Layers in Flax NNX and Orbax. They can lag the newest jax, so these are not unit tests."""
+"""Layers in Flax NNX and Orbax. They need an extra, so these are not unit tests."""
 
 import functools
 

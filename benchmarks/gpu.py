@@ -61,9 +61,11 @@ def torch_steps(case, scale):
     x = x.movedim(-1, 1) if case.channel_last else x
     y, operands = function(x, *rest), [a.detach() for a in (x, *rest)]
     trained = [a.requires_grad_() for a in operands[case.fixed :]]
-    return lambda: [function(x, *rest)], lambda: torch.autograd.grad(
-        function(*operands), trained, y
-    )
+
+    def train():
+        return torch.autograd.grad(function(*operands), trained, y)
+
+    return lambda: [function(x, *rest)], train
 
 
 def distance(ours, theirs):
@@ -115,7 +117,7 @@ def main():
         for last in (layout == "last" for layout in layouts):
             laid = dataclasses.replace(case, channel_last=last)
             entrants["torch", last] = functools.partial(torch_steps, laid, scale)
-            # lax unfolds by a grouped convolution, for which cuDNN's search takes minutes.
+            # lax unfolds by a grouped convolution, for which cuDNN asks for tens of GB.
             for library in ["jaxconv"] if "fold" in case.op else ["jaxconv", "lax"]:
                 programs, entrants[library, last] = jax_entrant(
                     laid, scale, library == "lax", compiler

@@ -27,8 +27,6 @@ from jaxconv._layers.loading import as_array, drop_captures, is_variable, note_c
 # An initial value, or an initialiser in the style of `jax.nn.initializers`.
 Attr = Array | Callable[..., Array] | None
 
-# How sizes read back: as they were given, or in compat as tuples.
-
 
 def uniform(bound: float) -> Callable[..., jax.Array]:
     return lambda key, shape, dtype: jax.random.uniform(key, shape, dtype, -bound, bound)
@@ -36,6 +34,8 @@ def uniform(bound: float) -> Callable[..., jax.Array]:
 
 @static_fields
 class _ConvFields[S: Size](Layer):
+    """`S` is how sizes read back: as they were given, or in compat as tuples."""
+
     in_channels: int
     out_channels: int
     kernel_size: S

@@ -5,6 +5,8 @@ import pytest
 
 from tests.lax_calls import check_convolution, check_pool
 
+THOROUGH = [pytest.param(first, marks=pytest.mark.thorough) for first in range(200, 500, 50)]
+
 
 @pytest.fixture(autouse=True)
 def _free_compiled_code():
@@ -12,7 +14,7 @@ def _free_compiled_code():
     jax.clear_caches()
 
 
-@pytest.mark.parametrize("first", range(0, 500, 50))
+@pytest.mark.parametrize("first", [0, 50, 100, 150, *THOROUGH])
 def test_convolutions(first):
     for seed in range(first, first + 50):
         check_convolution(seed)

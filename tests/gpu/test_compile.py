@@ -93,8 +93,8 @@ def test_no_worse_than_lax(name, dtype, last, count):
         ours = compiled(on_jax.layer(case), case, count, train)
         assert "all-gather" not in ours.as_text()
         assert " scatter(" not in ours.as_text()
-        # An index table is not worth comparing.
         share = STORED.get(name, 0) * (dtype == "float32") * 4 * np.prod(case.input) / count
+        # An index table is not worth comparing.
         if temporaries(ours) > 2**17 + share:
             theirs = compiled(plain_lax.function(case), case, count, train)
             assert temporaries(ours) <= 1.25 * temporaries(theirs)
@@ -136,6 +136,13 @@ def test_patches_as_a_product_store_at_most_three_inputs(last):
     module = compiled(on_jax.layer(case), case, 1, train=True)
     assert "convolution_kind" not in module.as_text()
     assert temporaries(module) <= 3 * 4 * np.prod(case.input)
+
+
+def test_winners_of_int4_compile():
+    case = Case("", "", "", [1, 2, 7, 7], dtype="int4")
+    options = {"stride": 3, "padding": 1, "return_mask": True, "lowering": "reshape"}
+    module = compiled(functools.partial(J.max_pool2d, kernel_size=3, **options), case, 1, False)
+    assert module.out_info[0].dtype.name == "int4"
 
 
 def test_frames_of_audio_compile():

@@ -10,11 +10,13 @@ PRODUCT = 0.0055  # A multiply-add in a matrix product.
 FUSED = 0.022  # An operation in a vectorised loop.
 REDUCED = 0.09  # One in a reduction, which XLA vectorises poorly.
 COPY = 0.2  # A cell written and read again.
+MOVED = 0.3  # One that a transpose moves.
 CLEARED = 0.02  # One that is only set to zero.
 FOLDED = 0.08  # One that is only read, and added to others.
 GATHERED = 0.3  # A cell read through an index.
 SCALAR = 0.5  # An operation in a loop that takes one cell at a time, such as `reduce_window`'s.
 SCATTERED = 2.0  # A cell added through an index.
+LOOP_STEP = 10_000  # A step of a loop, which wakes the threads.
 SPREAD = {"sum_pool_grad": 0.05, "max_pool_grad": 0.1}  # A cell written from its one window.
 
 # Memory.
@@ -32,9 +34,12 @@ PIECE_OVERHEAD = 0.1  # Twice as many pieces take about this much longer.
 # Unrolled loops.
 
 UNROLLED_TAPS = 64  # Each unrolled tap costs about 3 ms of compilation.
-SHIFTED_TERMS = 128  # The same, for a depthwise convolution, whose other forms are far slower.
-SHIFTED_CHANNEL_LAST = 3  # Its slowdown when the weights change from lane to lane.
-SHIFTED_PADDING = 1.5  # Its slowdown otherwise, if it must mask or copy its rows.
+SHIFTED_TERMS = 128  # The most, where a loop or a scatter would be the alternative.
+LOOPED_WINDOWS = 16  # The terms of each partial sum of a weight's gradient. More crowd the cache.
+REDUCED_TERMS = 32  # A reduction with this many results takes twice as long for each.
+LANES = 8  # A vectorised loop over this many cells takes twice as long for each.
+UNVECTORISED = 4  # The slowdown of a fused sum whose cells are masked, strided or out of cache.
+CROWDED_BYTES = 2**15  # The first-level cache, whose sets repeat every 4096 bytes.
 UNROLLED_PRODUCTS = 25  # Each unrolled matrix product costs about 15 ms of compilation.
 UNROLLED_GROUPS = 64  # ResNeXt has at most this many. Each is a call of its own.
 MASKED_TAPS = 9  # Up to here, masking each tap's edge beats a padded copy. Then nothing vectorises.
@@ -67,18 +72,20 @@ GPU_PATCH_TAPS = 64  # Patches of 256 cells are 3 to 100 times faster as a produ
 
 WEIGHT_MOVES = 6  # Copies' worth of time to bring a weight into another order.
 WEIGHT_PACKING = 0.4  # Nanoseconds for each weight of a plain product, before it starts.
+CACHED_MATRIX = 2**17  # The cells of a matrix that stays in a core's cache.
 PRODUCT_TILE = 16  # A narrower product takes as long as one this wide.
 OWN_PRODUCT_WINDOWS = 512  # A sample with fewer cannot fill the tiles, so samples share a product.
 PIECE_WINDOWS = 256  # A piece packs the weights again, which this many windows repay.
+COLUMN_COPIES = 1.3  # Copies' worth of time for an unfolded cell, which is also packed.
 FOLD_OVER_UNFOLD = 2  # Adding columns back costs this many times as much as making them.
 FLIP_GROWTH = 1.3  # A flipped convolution pays while its map is at most this much larger.
-CHANNEL_LAST_COPIES = 2  # Channel-last columns gather in short runs, at half the speed.
 
 # XLA's own CPU convolution, the "nhwc" lowering.
 
 NAIVE_PRODUCT = 0.5  # A multiply-add in the loop that it falls to for other layouts and dtypes.
+UNCACHED_PRODUCT = 1.2  # Its slowdown in two dimensions, once the weights outgrow the cache.
 NATIVE_NARROW_GROUPS = 32  # It runs groups one after another, which pays with this many channels.
-NATIVE_PACKING = {1: 10, 2: 25}  # By rank: products' worth of time to pack each input cell.
+NATIVE_PACKING = 16  # Products' worth of time to pack each input cell.
 
 # Winograd's tiles.
 

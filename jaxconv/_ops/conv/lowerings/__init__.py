@@ -5,6 +5,7 @@ from jaxconv._ops.conv.lowerings import (
     groups,
     halide,
     lax,
+    loop,
     matmul,
     nhwc,
     shift,
@@ -12,5 +13,5 @@ from jaxconv._ops.conv.lowerings import (
     winograd,
 )
 
-_MODULES = lax, shift, matmul, nhwc, groups, toeplitz, halide, winograd, fft
+_MODULES = lax, shift, loop, matmul, nhwc, groups, toeplitz, halide, winograd, fft
 ALL = [module.LOWERING for module in _MODULES]

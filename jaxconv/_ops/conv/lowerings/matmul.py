@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxconv._ops import target, tuning
+from jaxconv._ops.conv.layouts import in_better_layout
 from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.conv.pieces import fitting, in_blocks, in_pieces
 from jaxconv._ops.fusion import moved
@@ -23,7 +24,7 @@ def _cost(op: Conv, role: str) -> float:
     # Each unfolded cell serves this many products. At stride 1, either side may be unfolded.
     flips = _may_flip(op) and role != "conv_weight_grad"
     width = max(op.group_filters, op.group_channels * flips)
-    copies = tuning.CHANNEL_LAST_COPIES if op.channel_last else 1
+    copies = tuning.COLUMN_COPIES + (op.channel_last and op.groups > 1)  # Groups move to the front.
     per_cell = max(width, tuning.PRODUCT_TILE) * tuning.PRODUCT + copies * tuning.COPY
     reordered = op.weight_order != _depth_order(op)
     moves = reordered * tuning.WEIGHT_MOVES * op.cells("weight") * tuning.COPY
@@ -81,8 +82,22 @@ def _matrices(op: Conv, weight: jax.Array, transpose: bool) -> jax.Array:
     return moved(weight, 1, 2) if transpose and not op.channel_last else weight
 
 
+def _is_deep(op: Conv, rows: int, columns: int) -> bool:
+    """Whether a product's right side outgrows the cache.
+
+    On a CPU, XLA's matrix product then slows down, and its 1-d convolution does not.
+    """
+    plain = target.current().cpu and op.divisible and op.dtype == jnp.float32
+    return plain and rows * columns >= tuning.CACHED_MATRIX
+
+
 def _product(op: Conv, a: jax.Array, b: jax.Array) -> jax.Array:
-    """Half-precision operands stay so, for the processor's faster kernels, but sums are float32."""
+    if _is_deep(op, b.shape[-2], b.shape[-1]) and a.shape[0] == b.shape[0] == 1:
+        layouts = "NWC", "WIO", "NWC"
+        return jax.lax.conv_general_dilated(
+            a, b, [1], "VALID", dimension_numbers=layouts, precision=op.precision
+        )
+    # Half-precision operands stay so, for the processor's faster kernels, but sums are float32.
     return jnp.matmul(a, b, precision=op.precision, preferred_element_type=accumulator(op.dtype))
 
 
@@ -169,11 +184,13 @@ def conv_weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
     return op.weight_from(order, in_blocks(op, cells, block, x, op.channel_axis, order.index("C")))
 
 
-LOWERING = Lowering[Conv](
-    name="matmul",
-    functions=[conv, conv_transpose, conv_weight_grad],
-    suits=lambda op, role: can_add_patches(op.axes),
-    cost=_cost,
-    preferred=_preferred,
-    sums_half=lambda op, role: op.dtype == jnp.bfloat16 or not target.current().cpu,
+LOWERING = in_better_layout(
+    Lowering[Conv](
+        name="matmul",
+        functions=[conv, conv_transpose, conv_weight_grad],
+        suits=lambda op, role: can_add_patches(op.axes),
+        cost=_cost,
+        preferred=_preferred,
+        sums_half=lambda op, role: op.dtype == jnp.bfloat16 or not target.current().cpu,
+    )
 )

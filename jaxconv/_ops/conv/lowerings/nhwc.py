@@ -26,28 +26,33 @@ def _cliffs(op: Conv, role: str) -> dict[str, bool]:
     weight_grad, native = role == "conv_weight_grad", role == "conv" and op.channel_last
     double = op.dtype == jnp.float64 and not weight_grad
     wide_groups = native and rank == 1 and narrowest >= tuning.NATIVE_NARROW_GROUPS
+    reads_all = role == "conv" and all(axis.stride <= axis.kernel for axis in op.axes)
     return {
         "a naive loop for this dtype": accumulator(op.dtype) != jnp.float32 and not double,
         "no fast 3-d kernel": rank > 2,
         "packing that windows side by side do not need": all(axis.abutting for axis in op.axes),
-        "a 2-d or wide map as the kernel": weight_grad
-        and (rank == 2 or narrowest >= tuning.PRODUCT_TILE),
+        "a 2-d map, or a wide one with holes, as the kernel": weight_grad
+        and (rank == 2 or (narrowest >= tuning.PRODUCT_TILE and not op.flippable)),
         "a padded copy that dwarfs the data": not affordable(op, padded_cells(op)),
         "groups run one by one": op.groups > 1 and not wide_groups,
-        "a stride's holes, or transposes of cells that it skips": not (native or op.flippable),
+        "a stride's holes, or transposes of cells that it skips": not (
+            native or op.flippable or reads_all
+        ),
     }
 
 
 def _cost(op: Conv, role: str) -> float:
     if any(_cliffs(op, role).values()):
         return math.inf
-    # The data is streamed once, and if it is channel-first it is transposed too.
-    share = 1.5 if role == "conv_weight_grad" else 0.5 if op.channel_last else 1
-    moves = share * (op.cells("input") + op.cells("output"))
-    moves += tuning.WEIGHT_MOVES * op.cells("weight")
+    transposes = role == "conv_weight_grad" or not op.channel_last
+    data = (op.cells("input") + op.cells("output")) * (tuning.COPY / 2 + transposes * tuning.MOVED)
+    weights = (op.weight_order != "KCF" or role == "conv_transpose") * op.cells("weight")
     run = op.flipped() if role == "conv_transpose" else op
-    slowdown = 1 + tuning.NATIVE_PACKING[len(op.axes)] / run.group_filters
-    return run.products * tuning.PRODUCT * slowdown + moves * tuning.COPY
+    slowdown = 1 + tuning.NATIVE_PACKING / run.group_filters
+    if len(op.axes) == 2 and op.cells("weight") >= tuning.CACHED_MATRIX:
+        slowdown *= tuning.UNCACHED_PRODUCT
+    moves = weights * tuning.WEIGHT_MOVES * tuning.COPY
+    return run.products * tuning.PRODUCT * slowdown + data + moves
 
 
 def _convolve(
@@ -78,7 +83,8 @@ def _convolve(
 def _convolve_data(
     op: Conv, x: jax.Array, kernel: jax.Array, axes: Sequence[Axis], holes: Sequence[int]
 ) -> jax.Array:
-    if len(axes) == 1:  # As one row of an image, it reaches a kernel that is 1.5 times as fast.
+    # As one row of an image, a signal reaches a kernel that is faster until the weights grow large.
+    if len(axes) == 1 and kernel.size < op.groups * tuning.CACHED_MATRIX:
         return _convolve_data(op, x[:, None], kernel[None], [Axis(1, 1), *axes], [1, *holes])[:, 0]
     return _convolve(op, x, kernel, axes, lhs_dilation=holes, feature_group_count=op.groups)
 

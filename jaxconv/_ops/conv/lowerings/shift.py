@@ -1,10 +1,15 @@
 """A sum of shifted slices times weights, in one fused loop: for groups of one channel or a few."""
 
+import functools
+import math
+
 import jax
 import jax.numpy as jnp
 
 from jaxconv._geometry import ceil_div, is_static
 from jaxconv._ops import target, tuning
+from jaxconv._ops.budget import padded_cells
+from jaxconv._ops.conv.layouts import in_better_layout
 from jaxconv._ops.conv.lowerings.lax import would_gather
 from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.fusion import unfused
@@ -19,12 +24,32 @@ def _suits(op: Conv, role: str) -> bool:
     return terms <= tuning.SHIFTED_TERMS and (role != "conv_transpose" or few_phases(op.axes))
 
 
+def slowdown(op: Conv, terms: int) -> float:
+    """Of a fused sum of this many terms, over one whose vectors are full and in cache."""
+    last = op.axes[-1]
+    if not op.channel_last or op.channels == op.filters == 1:
+        return (1 + tuning.LANES / last.out) * min(last.stride, 2)
+    # Taps a power of two apart compete for the same few lines of the cache.
+    crowded = terms * math.gcd(op.channels * op.dtype.itemsize, 4096) > tuning.CROWDED_BYTES
+    if crowded or op.group_channels > 1 or op.groups < tuning.LANES:
+        return tuning.UNVECTORISED
+    return (1 + tuning.LANES / op.groups) * min(op.group_filters, 2)
+
+
 def _cost(op: Conv, role: str) -> float:
-    slowdown = tuning.SHIFTED_CHANNEL_LAST if op.channel_last else 1
+    if role == "conv_transpose" and op.flippable:
+        return _cost(op.flipped(), "conv")
+    streamed = (op.cells("input") + op.cells("output")) * tuning.FOLDED
     if role == "conv_weight_grad":
-        return op.products * slowdown * tuning.REDUCED
-    masked = not op.channel_last and any(axis.pads for axis in op.axes)
-    return op.products * (tuning.SHIFTED_PADDING if masked else slowdown) * tuning.FUSED
+        # It slows down as its sums spill from the registers.
+        spills = 1 + op.taps * op.group_channels / tuning.REDUCED_TERMS
+        return op.products * tuning.REDUCED * (spills + 2 * op.channel_last) + streamed
+    slow, pads = slowdown(op, op.taps), any(axis.pads for axis in op.axes)
+    if pads and (op.taps > tuning.MASKED_TAPS or op.group_channels > 1):
+        streamed += padded_cells(op) * tuning.COPY / 2
+    elif op.flippable and pads and (op.group_filters > 1 or (op.channel_last and op.taps > 4)):
+        slow = tuning.UNVECTORISED  # By its masks.
+    return op.products * tuning.FUSED * slow + streamed
 
 
 def _preferred(op: Conv, role: str, where: target.Target) -> bool:
@@ -56,29 +81,30 @@ def _factor(op: Conv, weights: jax.Array) -> jax.Array:
     return weights if op.channel_last else weights.reshape(*weights.shape, *[1] * len(op.axes))
 
 
-def _split_weight(op: Conv, weight: jax.Array) -> jax.Array:
+def by_tap(op: Conv, weight: jax.Array) -> jax.Array:
     """[taps, groups, filters, channels]"""
     return split_axis(op.weight_as("KFC", weight), 1, op.groups, op.group_filters)
 
 
-def conv(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
-    def total(x: jax.Array, weight: jax.Array) -> jax.Array:
-        terms = [
-            tap * _factor(op, weight[t, :, :, c])
-            for c, channel in enumerate(_members(op, x))
-            for t, tap in enumerate(
-                taps(channel, _first(op), op.axes, masked=op.group_channels == 1)
-            )
-        ]
-        return pairwise(jax.lax.add, terms)
+def total(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
+    """The output with its group axis split off, for a weight `by_tap`."""
+    terms = [
+        tap * _factor(op, weight[t, :, :, c])
+        for c, channel in enumerate(_members(op, x))
+        for t, tap in enumerate(taps(channel, _first(op), op.axes, masked=op.group_channels == 1))
+    ]
+    return pairwise(jax.lax.add, terms)
 
-    return merge_axes(unfused(total, x, _split_weight(op, weight)), op.channel_axis)
+
+def conv(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
+    y = unfused(functools.partial(total, op), x, by_tap(op, weight))
+    return merge_axes(y, op.channel_axis)
 
 
 def conv_transpose(op: Conv, y: jax.Array, weight: jax.Array) -> jax.Array:
     if op.flippable:
         return conv(op.flipped(), y, op.flip(weight))
-    weight = _split_weight(op, weight)
+    weight = by_tap(op, weight)
 
     def term(t: int, *filters: jax.Array) -> jax.Array:
         return pairwise(
@@ -116,10 +142,12 @@ def conv_weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
     return op.weight_from("CKF", jnp.stack(unfused(sums, x, y)).sum(across))
 
 
-LOWERING = Lowering[Conv](
-    name="shift",
-    functions=[conv, conv_transpose, conv_weight_grad],
-    suits=_suits,
-    cost=_cost,
-    preferred=_preferred,
+LOWERING = in_better_layout(
+    Lowering[Conv](
+        name="shift",
+        functions=[conv, conv_transpose, conv_weight_grad],
+        suits=_suits,
+        cost=_cost,
+        preferred=_preferred,
+    )
 )

@@ -72,7 +72,6 @@ POOLED_STAGING = 0.05  # Nanoseconds to move a cell through it.
 POOLED = 0.012  # Nanoseconds to add a tap of one channel...
 COMPARED = 0.03  # ...or to compare it...
 POOLED_STEP = 0.5  # ...and to find that tap, for all the channels that go together.
-STREAMED = 0.04  # Nanoseconds for a cell to come from memory, or to go there.
 FOLDED = 0.06  # Nanoseconds to read a cell of channel-last columns, whose channels lie apart.
 SCATTERED = 0.9  # Nanoseconds to add one window's gradient at its winner.
 POOLED_TASK = 2**15  # Cells read. Fewer are not worth handing to another thread.

@@ -12,6 +12,7 @@ REDUCED = 0.09  # One in a reduction, which XLA vectorises poorly.
 COPY = 0.2  # A cell written and read again.
 MOVED = 0.3  # One that a transpose moves.
 CLEARED = 0.02  # One that is only set to zero.
+STREAMED = 0.04  # One that comes from memory, or goes there.
 FOLDED = 0.08  # One that is only read, and added to others.
 GATHERED = 0.3  # A cell read through an index.
 SCALAR = 0.5  # An operation in a loop that takes one cell at a time, such as `reduce_window`'s.

@@ -68,7 +68,7 @@ def _passes(op: Pool, backwards: bool = False) -> list[Pool]:
 def _costs(op: Pool, role: str) -> dict[Callable[..., jax.Array], float]:
     """Of each way that can run the role."""
     found, results, backward = {}, op.cells(op.roles[role].gives), _gathers_windows(role)
-    fixed = (op.cells("input") + op.cells("output")) * tuning.STREAMED + tuning.CALL
+    fixed = (op.cells("input") + op.cells("output")) * xla.STREAMED + tuning.CALL
     lengths, taps = (op.sizes, op.overlaps) if backward else (op.outs, op.kernel)
     if backward and op.edges:
         taps = [n + edge.most_reads for n, edge in zip(taps, op.edges)]

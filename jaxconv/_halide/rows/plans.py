@@ -9,6 +9,7 @@ from jaxconv._geometry import Axis, Edge, ceil_div
 from jaxconv._halide import flat_tables, machine, tuning
 from jaxconv._halide.machine import View
 from jaxconv._halide.rows import kernel
+from jaxconv._ops import tuning as xla
 from jaxconv._ops.op import Op
 from jaxconv._ops.windows import piece_starts
 
@@ -53,7 +54,7 @@ def cost(op: Op, role: str) -> float:
         return math.inf
     cycles = _cycles(op, role)
     cycles *= machine.imbalance(op.batch * op.channels, _share(op, role), cycles)
-    streamed = (op.cells("input") + op.cells("output")) * tuning.STREAMED
+    streamed = (op.cells("input") + op.cells("output")) * xla.STREAMED
     return cycles * tuning.CYCLE + streamed + tuning.CALL
 
 

@@ -28,7 +28,7 @@ def slowdown(op: Conv, terms: int) -> float:
     """Of a fused sum of this many terms, over one whose vectors are full and in cache."""
     last = op.axes[-1]
     if not op.channel_last or op.channels == op.filters == 1:
-        return (1 + tuning.LANES / last.out) * min(last.stride, 2)
+        return (1 + tuning.LANES / last.out) * (1 if last.stride == 1 else 1.5)
     # Taps a power of two apart compete for the same few lines of the cache.
     crowded = terms * math.gcd(op.channels * op.dtype.itemsize, 4096) > tuning.CROWDED_BYTES
     if crowded or op.group_channels > 1 or op.groups < tuning.LANES:
@@ -39,7 +39,7 @@ def slowdown(op: Conv, terms: int) -> float:
 def _cost(op: Conv, role: str) -> float:
     if role == "conv_transpose" and op.flippable:
         return _cost(op.flipped(), "conv")
-    streamed = (op.cells("input") + op.cells("output")) * tuning.FOLDED
+    streamed = (op.cells("input") + op.cells("output")) * tuning.STREAMED
     if role == "conv_weight_grad":
         # It slows down as its sums spill from the registers.
         spills = 1 + op.taps * op.group_channels / tuning.REDUCED_TERMS

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxconv._engine.choose import across_edges, choose
-from jaxconv._ops import target
+from jaxconv._ops import pages, target, tuning
 from jaxconv._ops.boundary import padded_apart
 from jaxconv._ops.finish import apart
 from jaxconv._ops.fusion import unfused
@@ -34,6 +34,8 @@ def run(op: Op, role: str, *operands: jax.Array) -> jax.Array:
         slots = itertools.zip_longest(op.roles[role].takes, operands)
         operands = tuple(x for name, x in slots if name != "primal")
     chosen = functools.partial(_run_with, lowering, op, role)
+    if _worth_a_hint(lowering, op, role):
+        return jnp.where(pages.hint(operands[0]), chosen(*operands), 0)
     if lowering.local:
         return chosen(*operands)
     # NaN and inf would spread past their windows, and so would an overflow on the way.
@@ -41,6 +43,17 @@ def run(op: Op, role: str, *operands: jax.Array) -> jax.Array:
     safe = jnp.isfinite(functools.reduce(jnp.multiply, energies))
     local = functools.partial(run, op.replace(lowering=None), role)
     return jax.lax.cond(safe, chosen, local, *operands)
+
+
+def _worth_a_hint(lowering: Lowering[Any], op: Op, role: str) -> bool:
+    """Whether a large input waits for its gradient, which shows a program that keeps many arrays.
+
+    Other programs are spared the callback. Halide's kernels give hints of their own.
+    """
+    where = target.current()
+    allowed = pages.AVAILABLE and where.cpu and not where.portable and op.lowering is None
+    kept = allowed and lowering.portable and role == "conv_weight_grad"
+    return kept and op.cells("input") * op.dtype.itemsize >= tuning.HINTED_BYTES
 
 
 def _run_with(lowering: Lowering[Any], op: Op, role: str, *operands: jax.Array) -> jax.Array:

@@ -11,7 +11,8 @@ import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
 
 from jaxconv._geometry import ceil_div
-from jaxconv._halide import pages, threads, tuning
+from jaxconv._halide import threads, tuning
+from jaxconv._ops import pages
 
 TARGET = hl.get_jit_target_from_environment()  # The host, unless HL_JIT_TARGET names another.
 VECTOR_BYTES = 4 * TARGET.natural_vector_size(hl.Float(32))

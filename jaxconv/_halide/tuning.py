@@ -20,9 +20,6 @@ PANEL_BYTES = {16: 320 * 2**10, 32: 640 * 2**10}
 BLOCK_BYTES = 128 * 2**10  # A task's panels, or its running sums, share that cache with the data.
 CHUNK_BYTES = 8 * 2**10  # A chunk of one panel stays in the first-level cache.
 ADVISED_BYTES = 256 * 2**10  # A smaller result faults for less than asking for huge pages takes.
-HINT_SECONDS = 0.002  # Asking takes 0.02 ms, so a step in a tight loop does it this seldom.
-REUSED_BYTES = 32 * 2**20  # malloc keeps blocks up to this size, so their pages are seldom fresh.
-MAPS_SECONDS = 0.5  # Listing the mappings takes a millisecond, so it is done this seldom.
 
 LINE_BYTES = 64
 FAR_BYTES = 1024  # Terms this far apart are past the reach of the prefetcher.

@@ -16,7 +16,7 @@ STREAMED = 0.04  # One that comes from memory, or goes there.
 FOLDED = 0.08  # One that is only read, and added to others.
 GATHERED = 0.3  # A cell read through an index.
 SCALAR = 0.5  # An operation in a loop that takes one cell at a time, such as `reduce_window`'s.
-SCATTERED = 2.0  # A cell added through an index.
+SCATTERED = 3.0  # A cell added through an index.
 LOOP_STEP = 10_000  # A step of a loop, which wakes the threads.
 SPREAD = {"sum_pool_grad": 0.05, "max_pool_grad": 0.1}  # A cell written from its one window.
 
@@ -28,6 +28,12 @@ CPU_BUDGET = 13 * 2**20
 ACCELERATOR_BUDGET = 2**30  # These need only stay within their memory.
 
 TEMPORARY_GROWTH = 1.5  # Past the budget, one temporary may be this many times the data.
+
+# Huge pages.
+HINTED_BYTES = 2 * 2**20  # A network that is trained on an array this large is worth a hint.
+HINT_SECONDS = 0.002  # Asking takes 0.02 ms, so a step in a tight loop does it this seldom.
+REUSED_BYTES = 32 * 2**20  # malloc keeps blocks up to this size, so their pages are seldom fresh.
+MAPS_SECONDS = 0.5  # Listing the mappings takes a millisecond, so it is done this seldom.
 
 PLANNED_BATCH = 8  # What a symbolic batch is taken to be.
 PIECE_OVERHEAD = 0.1  # Twice as many pieces take about this much longer.

@@ -9,11 +9,17 @@ import pytest
 
 import jaxconv as J
 from jaxconv import __main__ as self_check
+from jaxconv._ops import pages
 from jaxconv._ops.fusion import unfused
 from jaxconv._ops.target import Target, targeting
 from tests import reference
 from tests.reference import random
-from tests.unit.lowerings.test_conformance import channel_first, check_conv
+from tests.unit.lowerings.test_conformance import (
+    channel_first,
+    check_conv,
+    conv_function,
+    value_and_gradients,
+)
 
 pytestmark = pytest.mark.usefixtures("optimised")
 
@@ -135,6 +141,54 @@ def test_matmul_weight_gradient_in_blocks_of_channels(monkeypatch):
 def test_long_kernels_and_strides_overlap_add(window, last):
     sizes = [301] if len(window[0]) == 1 else [53, 20]
     check_conv(random(2, 2, *sizes), random(6, 2, *window[0]), window, 1, "matmul", last)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "window", "channels"),
+    [
+        ([700], [(131,), (1,), [(65, 3)], (1,)], 1),  # Primes leave a shorter last run.
+        ([403], [(67,), (3,), [(0, 9)], (2,)], 2),
+        ([90], [(5,), (1,), [(2, 2)], (19,)], 1),  # Taps lie further apart than a run is long.
+        ([37, 41], [(11, 13), (1, 2), [(5, 0), (6, 6)], (2, 1)], 1),
+        ([3, 80], [(2, 71), (1, 1), [(1, 0), (0, 30)], (1, 1)], 1),
+        ([7, 19, 18], [(5, 4, 5), (1, 1, 1), [(2, 2)] * 3, (1, 1, 1)], 3),
+    ],
+)
+@pytest.mark.parametrize("last", [False, pytest.param(True, marks=pytest.mark.thorough)])
+def test_loops_over_blocks_of_taps(sizes, window, channels, last, monkeypatch):
+    monkeypatch.setattr("jaxconv._ops.tuning.MOVED", np.inf)  # The layout stays.
+    x, weight = random(2, 2 * channels, *sizes), random(4, channels, *window[0])
+    check_conv(x, weight, window, 2, "loop", last)
+
+
+@pytest.mark.parametrize("last", [False, True])
+def test_an_infinity_reaches_only_the_taps_that_read_it(last):
+    x, y = random(1, 8, 37, 37), 1 + random(1, 8, 35, 35) ** 2
+    x[0, 3, -1, 0] = np.inf
+    conv = conv_function([(3, 3), (1, 1), [(0, 0)] * 2, (1, 1)], 8, "loop", last)
+    got = value_and_gradients(conv, y, x, random(8, 1, 3, 3))[2]
+    assert np.argwhere(~np.isfinite(got)).tolist() == [[3, 0, 2, 0]] and got[3, 0, 2, 0] == np.inf
+
+
+@pytest.mark.parametrize("last", [False, True])
+def test_products_with_a_matrix_past_the_cache(last):
+    window = [(3, 3), (1, 1), [(1, 1)] * 2, (1, 1)]
+    check_conv(random(2, 128, 9, 9), random(128, 128, 3, 3), window, 1, "matmul", last)
+
+
+@pytest.mark.skipif(not pages.AVAILABLE or jax.default_backend() != "cpu", reason="Linux's CPU")
+def test_only_large_training_steps_ask_for_huge_pages(without_halide, monkeypatch):
+    def loss(weight, x):
+        return J.conv1d(x, weight).sum()
+
+    weight, x, advised = random(2, 8, 1), random(1, 8, 2**16), []
+    monkeypatch.setattr(pages, "_madvise", lambda start, size, _: advised.append(size))
+    step = jax.jit(jax.grad(loss))
+    reference.assert_close(step(weight, x), np.stack([x[0].sum(1, float, keepdims=True)] * 2))
+    assert len(advised) == 1 and advised[0] >= x.nbytes
+    plain = jax.jit(loss).lower(weight, x).as_text(), step.lower(weight, x[..., :99]).as_text()
+    for program in *plain, jax.export.export(step)(weight, x).mlir_module():
+        assert "callback" not in program
 
 
 @pytest.mark.parametrize(("kernel", "stride"), [(400, 160), (30, 12), (100, 1)])

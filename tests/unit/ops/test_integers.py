@@ -25,7 +25,7 @@ def test_a_sum_that_float32_cannot_hold():
         assert y.dtype == np.int32 and y.item() == 16790289
 
 
-@pytest.mark.parametrize("lowering", [None, "lax", "matmul", "shift", "nhwc", "groups"])
+@pytest.mark.parametrize("lowering", [None, "lax", "matmul", "shift", "loop", "nhwc", "groups"])
 @generated(0.34)
 @pytest.mark.thorough
 def test_every_lowering_is_exact(lowering, rng):

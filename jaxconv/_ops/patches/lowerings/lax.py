@@ -33,7 +33,12 @@ def fold(op: Patches, columns: jax.Array) -> jax.Array:
 
 
 def _cost(op: Patches, role: str) -> float:
-    return op.cells("output") * (tuning.SCALAR if role == "unfold" else tuning.SCATTERED)
+    if role == "fold":
+        return op.cells("output") * tuning.SCATTERED
+    # With too few channels for a vector, its loop runs along the taps, unless padding masks them.
+    narrow = op.channel_last and op.channels < tuning.LANES and op.taps > tuning.MASKED_TAPS
+    unmasked = narrow and not any(axis.pads for axis in op.axes)
+    return op.cells("output") * (tuning.FOLDED if unmasked else tuning.SCALAR)
 
 
 LOWERING = Lowering[Patches](

@@ -27,9 +27,18 @@ def _order(op: Resample, role: str) -> list[int]:
     return sorted(range(len(op.axes)), key=lambda i: (growing[i], -i if growing[i] else i))
 
 
+def _spacing(cells: np.ndarray) -> int:
+    """The step between a tap's cells if they are a slice, which vectorises on any axis; else 0."""
+    steps = np.unique(np.diff(cells)) if isinstance(cells, np.ndarray) and cells.ndim == 1 else ()
+    return max(int(steps[0]), 0) if len(steps) == 1 else 0
+
+
 def _weighed(x: jax.Array, dim: int, cells: np.ndarray, weights: np.ndarray) -> jax.Array:
     """Replace axis `dim` by those of the tables."""
-    values = jnp.take(x, cells, dim, mode="clip")
+    if step := _spacing(cells):
+        values = jax.lax.slice_in_dim(x, int(cells[0]), int(cells[-1]) + 1, step, dim)
+    else:
+        values = jnp.take(x, cells, dim, mode="clip")
     weights = weights.reshape(*weights.shape, *[1] * (x.ndim - dim - 1))
     known = isinstance(weights, np.ndarray)
     if not (known and np.isin(weights, (0, 1)).all()):
@@ -47,10 +56,12 @@ def _in_one_loop(op: Resample, role: str) -> bool:
     """Whether a CPU does better to repeat the earlier axes' sums than to store them."""
     if role == "resample" and all(axis.repeats for axis in op.axes):
         return True
-    if not (op.static and op.channel_last and op.channels >= tuning.GATHERED_CHANNELS):
+    if not op.static:
         return False
-    taps = math.prod(op.table(role, i).cells.shape[1] for i in range(len(op.axes)))
-    return taps <= tuning.GATHERED_RUN
+    taps = [op.table(role, i).cells.T for i in range(len(op.axes))]
+    wide = op.channel_last and op.channels >= tuning.GATHERED_CHANNELS
+    few = math.prod(map(len, taps)) <= tuning.GATHERED_RUN
+    return few and (wide or all(_spacing(tap) for axis in taps for tap in axis))
 
 
 def _run(op: Resample, role: str, x: jax.Array) -> jax.Array:

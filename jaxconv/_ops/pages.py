@@ -1,4 +1,4 @@
-"""Asks Linux for huge pages around a kernel's result, as NumPy does for its own large arrays.
+"""Asks Linux for huge pages for a program's temporaries, as NumPy does for its own large arrays.
 
 XLA takes a large program's temporaries fresh from the system on every call, as one block. Faulting
 them in 4 KB at a time can take longer than the arithmetic.
@@ -10,10 +10,13 @@ import mmap
 import re
 import time
 from pathlib import Path
+from typing import Any
 
+import jax
 import numpy as np
+from jax.experimental.buffer_callback import buffer_callback
 
-from jaxconv._halide import tuning
+from jaxconv._ops import tuning
 
 HUGE_PAGE = 2**21
 HEAP = 64 * 2**20  # The heaps that malloc keeps for threads start at multiples of this.
@@ -47,6 +50,17 @@ class Hints:
                 first, stop = min(first, block.start), max(stop, block.stop)
         first, stop = first - first % HUGE_PAGE, stop + -stop % HUGE_PAGE
         _madvise(first, stop - first, mmap.MADV_HUGEPAGE)
+
+
+def hint(x: jax.Array) -> jax.Array:
+    """A step that asks for huge pages around `x`, and gives True. XLA runs it once `x` is there."""
+    hints = Hints()
+
+    def run(_: Any, out: Any, x: Any) -> None:
+        hints.prefer_huge(np.asarray(x))
+        np.asarray(out)[...] = True
+
+    return buffer_callback(run, jax.ShapeDtypeStruct((), bool))(x)
 
 
 @functools.lru_cache(maxsize=1)

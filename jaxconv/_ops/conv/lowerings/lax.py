@@ -29,9 +29,7 @@ def conv(op: Conv, x: jax.Array, weight: jax.Array, unit: Axis = _DILATED) -> ja
         y = conv(lifted, x.reshape(lifted.shape("input")), weight.reshape(lifted.shape("weight")))
         return y.reshape(op.shape("output"))
     padding = [(axis.before, axis.after) for axis in op.axes]
-    # lax's convolution refuses symbolic padding. Padding of a whole window or more is negative in
-    # its transpose, and then XLA's CPU kernel in jax 0.10 gives wrong sums.
-    if not all(is_static(n) and n < a.span for a in op.axes for n in (a.before, a.after)):
+    if not all(is_static(*pair) for pair in padding):  # lax's convolution refuses those.
         x, padding = pad_axes(x, op.spatial[0], padding), "VALID"
     data = (0, op.channel_axis, *op.spatial)
     names = op.weight_axes

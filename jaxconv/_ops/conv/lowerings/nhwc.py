@@ -58,9 +58,9 @@ def _cost(op: Conv, role: str) -> float:
 def _convolve(
     op: Conv, x: jax.Array, kernel: jax.Array, axes: Sequence[Axis], **options: Any
 ) -> jax.Array:
-    if any(a.span > size or min(a.before, a.after) < 0 for a, size in zip(axes, x.shape[1:])):
-        # With a kernel longer than the unpadded input, XLA falls to the naive loop, and in jax 0.10
-        # negative padding can give wrong sums. Left in the open, this step would be folded back.
+    if any(a.span > size for a, size in zip(axes, x.shape[1:])):
+        # With a kernel longer than the unpadded input, XLA falls to the naive loop.
+        # Left in the open, this step would be folded back.
         holes = options.pop("lhs_dilation", [1] * len(axes))
         pads = [(axis.before, axis.after, n - 1) for axis, n in zip(axes, holes)]
         x = unfused(

@@ -39,7 +39,7 @@ def _runs(count: int, most: int) -> list[Runs]:
     return [(run, range(0, end, run)), (count - end, range(end, end + 1))][: 1 + (end < count)]
 
 
-def _blocks(op: Conv, most: Sequence[int]) -> Iterator[tuple[Conv, np.ndarray]]:
+def _blocks(op: Conv, most: Sequence[int]) -> Iterator[tuple[Conv, jax.Array]]:
     """Unpadded ops with at most so many taps on each axis, each with a grid of its first taps."""
     cuts = list(map(_runs, op.kernel, most))
     for index in np.ndindex(*map(len, cuts)):
@@ -48,7 +48,8 @@ def _blocks(op: Conv, most: Sequence[int]) -> Iterator[tuple[Conv, np.ndarray]]:
             Axis(a.reach - (a.kernel - k) * a.dilation, k, a.stride, a.dilation)
             for a, k in zip(op.axes, kernel)
         )
-        yield op.replace(axes=axes), np.stack(np.meshgrid(*starts, indexing="ij"), -1, dtype="i4")
+        taps = np.stack(np.meshgrid(*starts, indexing="ij"), -1)
+        yield op.replace(axes=axes), jnp.asarray(taps, np.int32)
 
 
 def _padded(op: Conv, x: jax.Array, extra: Sequence[int]) -> jax.Array:
@@ -79,12 +80,10 @@ def conv(op: Conv, x: jax.Array, weight: jax.Array) -> jax.Array:
     rank = len(op.axes)
     x, weight = _padded(op, x, [0] * rank), split_axis(shift.by_tap(op, weight), 0, *op.kernel)
 
-    def part(block: Conv, tap: jax.Array) -> jax.Array:
-        cells = _slice(x, op.spatial[0], _offsets(op, tap), block.sizes)
-        return shift.total(block, cells, merge_axes(_slice(weight, 0, tap, block.kernel), 0, rank))
-
     def add(block: Conv, y: jax.Array, tap: jax.Array) -> tuple[jax.Array, None]:
-        return y + part(block, tap), None
+        cells = _slice(x, op.spatial[0], _offsets(op, tap), block.sizes)
+        weights = merge_axes(_slice(weight, 0, tap, block.kernel), 0, rank)
+        return y + shift.total(block, cells, weights), None
 
     def total() -> jax.Array:
         y = jnp.zeros(op.shape("output"), op.dtype)

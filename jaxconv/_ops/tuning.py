@@ -1,7 +1,7 @@
 """Every speed threshold and unit cost of the XLA lowerings, each with its reason.
 
-The figures are from `python -m benchmarks.lowerings` on two cores of x86 servers, under jax 0.10
-and 0.12. Only their ratios matter.
+The figures are from `python -m benchmarks.lowerings` on two cores of x86 servers.
+Only their ratios matter.
 """
 
 # Unit costs, in nanoseconds.

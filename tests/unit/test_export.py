@@ -120,7 +120,7 @@ def test_precision_reaches_both_gradients(name, how):
         step = grads(entry._replace(function=conv))
         module = export(step, entry.operands(), platforms=["tpu"]).mlir_module()
     products = re.findall(r"stablehlo\.(?:convolution|dot_general).*", module)
-    assert len(products) >= 3 or name == "conv-shift"  # Which multiplies in full precision.
+    assert len(products) >= 3 or name in ("conv-shift", "conv-loop")  # Always in full precision.
     assert all(product.count("HIGHEST") == 2 for product in products)
 
 

@@ -115,7 +115,7 @@ def test_averages_stay_accurate_over_many_cells(outs, last):
     np.testing.assert_allclose(pool(jnp.full((1, 8, 1024, 1000), 0.1)), 0.1, rtol=2e-5)
 
 
-def test_max_pool_in_pieces_of_the_batch():
+def test_max_pool_of_a_large_batch():
     x, windows = random(4, 96, 100, 100), [reference.regular_windows(100, 3, 2, (1, 1))] * 2
     got = J.max_pool2d(x, 3, 2, 1, return_mask=True)
     np.testing.assert_equal(jax.device_get(got), reference.max_pool(x, windows))

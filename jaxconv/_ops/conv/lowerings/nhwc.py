@@ -18,6 +18,20 @@ from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.fusion import moved, unfused
 from jaxconv._ops.lowering import Lowering
 from jaxconv._ops.op import accumulator, merge_axes, split_axis
+from jaxconv._ops.windows import patches
+
+
+def _unfolded_cells(op: Conv) -> int:
+    """Of a volume's input, with the taps of its first axis among the channels."""
+    first = op.axes[0]
+    return op.cells("input") // first.size * first.out * first.kernel
+
+
+def _flattens(op: Conv, role: str) -> bool:
+    """Whether a volume can run as a batch of images, its first axis unfolded."""
+    if len(op.axes) != 3 or op.groups > 1 or not (role == "conv" or op.flippable):
+        return False
+    return affordable(op, _unfolded_cells(op if role == "conv" else op.flipped()))
 
 
 def _cliffs(op: Conv, role: str) -> dict[str, bool]:
@@ -29,10 +43,10 @@ def _cliffs(op: Conv, role: str) -> dict[str, bool]:
     reads_all = role == "conv" and all(axis.stride <= axis.kernel for axis in op.axes)
     return {
         "a naive loop for this dtype": accumulator(op.dtype) != jnp.float32 and not double,
-        "no fast 3-d kernel": rank > 2,
+        "no fast 3-d kernel": rank > 2 and not _flattens(op, role),
         "packing that windows side by side do not need": all(axis.abutting for axis in op.axes),
-        "a 2-d map, or a wide one with holes, as the kernel": weight_grad
-        and (rank == 2 or (narrowest >= tuning.PRODUCT_TILE and not op.flippable)),
+        "a map, or a wide signal with holes, as the kernel": weight_grad
+        and (rank > 1 or (narrowest >= tuning.PRODUCT_TILE and not op.flippable)),
         "a padded copy that dwarfs the data": not affordable(op, padded_cells(op)),
         "groups run one by one": op.groups > 1 and not wide_groups,
         "a stride's holes, or transposes of cells that it skips": not (
@@ -49,7 +63,9 @@ def _cost(op: Conv, role: str) -> float:
     weights = (op.weight_order != "KCF" or role == "conv_transpose") * op.cells("weight")
     run = op.flipped() if role == "conv_transpose" else op
     slowdown = 1 + tuning.NATIVE_PACKING / run.group_filters
-    if len(op.axes) == 2 and op.cells("weight") >= tuning.CACHED_MATRIX:
+    if len(op.axes) == 3:
+        data += _unfolded_cells(run) * tuning.COPY
+    if len(op.axes) > 1 and op.cells("weight") >= tuning.CACHED_MATRIX:
         slowdown *= tuning.UNCACHED_PRODUCT
     moves = weights * tuning.WEIGHT_MOVES * tuning.COPY
     return run.products * tuning.PRODUCT * slowdown + data + moves
@@ -83,6 +99,10 @@ def _convolve(
 def _convolve_data(
     op: Conv, x: jax.Array, kernel: jax.Array, axes: Sequence[Axis], holes: Sequence[int]
 ) -> jax.Array:
+    if len(axes) == 3 and op.groups == 1 and holes[0] == 1:
+        images = merge_axes(merge_axes(patches(x, 1, axes[:1], 4), 4), 0)
+        y = _convolve_data(op, images, merge_axes(moved(kernel, 0, 2), 2), axes[1:], holes[1:])
+        return split_axis(y, 0, x.shape[0], axes[0].out)
     # As one row of an image, a signal reaches a kernel that is faster until the weights grow large.
     if len(axes) == 1 and kernel.size < op.groups * tuning.CACHED_MATRIX:
         return _convolve_data(op, x[:, None], kernel[None], [Axis(1, 1), *axes], [1, *holes])[:, 0]

@@ -13,10 +13,9 @@ import jax.numpy as jnp
 
 from jaxconv._geometry import Axis
 from jaxconv._ops import tuning
-from jaxconv._ops.budget import affordable, excess, padded_cells
+from jaxconv._ops.budget import affordable, padded_cells
 from jaxconv._ops.fusion import unfused
 from jaxconv._ops.lowering import Lowering
-from jaxconv._ops.op import merge_axes, split_axis
 from jaxconv._ops.overlap import few_phases, overlap_add
 from jaxconv._ops.pool import separable
 from jaxconv._ops.pool.lowerings.lax import selects
@@ -167,15 +166,7 @@ def max_pool(op: Pool, x: jax.Array) -> jax.Array:
 
 
 def max_pool_winner(op: Pool, x: jax.Array, y: jax.Array) -> jax.Array:
-    find = functools.partial(separable.max_pool_winner, op, _passes(op, masked=False))
-    if op.pads and op.divisible and (times := excess(x.size, x.dtype)) > 1:
-        # The padded copy would not stay in cache.
-        samples = max(n for n in range(1, max(int(op.batch / times), 1) + 1) if op.batch % n == 0)
-        pieces = [split_axis(a, 0, op.batch // samples, samples) for a in (x, y)]
-        winner = merge_axes(jax.lax.map(lambda piece: find(*piece), pieces), 0)
-    else:
-        winner = find(x, y)
-    return out_of_padding(op, winner)
+    return out_of_padding(op, separable.max_pool_winner(op, _passes(op, masked=False), x, y))
 
 
 def max_pool_grad(op: Pool, y: jax.Array, winner: jax.Array) -> jax.Array:

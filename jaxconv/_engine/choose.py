@@ -6,6 +6,7 @@ from typing import Any
 
 from jaxconv._errors import BadValueError
 from jaxconv._ops import tuning
+from jaxconv._ops.borders import cost_of_borders
 from jaxconv._ops.conv import lowerings as conv_lowerings
 from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.lowering import Lowering
@@ -42,7 +43,7 @@ def choose(op: Op, role: str, target: Target, preferences: bool = True) -> Lower
     """The lowering that the op names, if it suits the role; otherwise the best one there."""
     if op.edges and (wrapping := across_edges(op, role, target)):
         return wrapping
-    op = op.extended
+    op = op.replace(edges=()) if by_borders(op, role, target) else op.extended
     runnable = suitable(op, role, plain=target.portable or not target.cpu)
     if op.lowering in runnable:
         return runnable[op.lowering]
@@ -66,19 +67,40 @@ def choose(op: Op, role: str, target: Target, preferences: bool = True) -> Lower
     return min((lowering for lowering in runnable.values() if lowering.cost), key=rank)
 
 
+def _cost(lowering: Lowering[Any], op: Op, role: str) -> float:
+    return lowering.cost(op, role) if lowering.cost else math.inf
+
+
+def _costs_apart(op: Op, role: str, target: Target) -> tuple[float, float]:
+    """Of an op's edges as a padded copy, and as borders."""
+    whole, inside = op.extended, op.replace(edges=())
+    thin = op.roles[role].gives != "input" and sum(op.edges[-1][1:]) <= tuning.MASKED_COPIES
+    copies = 1 if op.channel_last or thin else tuning.ROW_COPIES
+    copied = whole.cells("input") * copies * tuning.COPY
+    copied += _cost(choose(whole, role, target), whole, role)
+    lowering = choose(inside, role, target)
+    if role == "max_pool_grad" and not lowering.drops_padding:
+        return copied, math.inf
+    cost = _cost(lowering, inside, role)
+    return copied, cost + cost_of_borders(op, role, cost)
+
+
 def across_edges(op: Op, role: str, target: Target) -> Lowering[Any] | None:
-    """A lowering that reads across an op's edges itself, if one beats a padded copy."""
+    """A lowering that reads across an op's edges itself, if one beats taking them apart."""
     found = suitable(op, role, plain=target.portable or not target.cpu)
     if op.lowering or not found or not op.cells("input") or not op.cells("output"):
         return found.get(op.lowering or "")
+    best = min(found.values(), key=lambda each: _cost(each, op, role))
+    return best if _cost(best, op, role) <= min(_costs_apart(op, role, target)) else None
 
-    def cost(lowering: Lowering[Any], op: Op) -> float:
-        return lowering.cost(op, role) if lowering.cost else math.inf
 
-    best, whole = min(found.values(), key=lambda each: cost(each, op)), op.extended
-    copied = whole.cells("input") * (1 if op.channel_last else tuning.ROW_COPIES)
-    apart = cost(choose(whole, role, target), whole) + copied * tuning.COPY
-    return best if cost(best, op) <= apart else None
+def by_borders(op: Op, role: str, target: Target) -> bool:
+    """Whether edges that no lowering reads across cost less as borders than as a padded copy."""
+    free = target.cpu and op.edges and op.static and op.divisible and not op.lowering
+    if not (free and op.cells("input") and op.cells("output")):
+        return False
+    copied, borders = _costs_apart(op, role, target)
+    return borders < copied
 
 
 def check_name(lowering: str | None) -> None:

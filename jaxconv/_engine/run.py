@@ -7,8 +7,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxconv._engine.choose import across_edges, choose
+from jaxconv._engine.choose import across_edges, by_borders, choose
 from jaxconv._ops import pages, target, tuning
+from jaxconv._ops.borders import borders_apart
 from jaxconv._ops.boundary import padded_apart
 from jaxconv._ops.finish import apart
 from jaxconv._ops.fusion import unfused
@@ -23,6 +24,10 @@ def run(op: Op, role: str, *operands: jax.Array) -> jax.Array:
     if 0 in op.shape(slot) or any(0 in operand.shape for operand in operands):
         return jnp.zeros(op.shape(slot), op.slot_dtype(slot))
     padded = op.edges and not across_edges(op, role, target.current())
+    if padded and by_borders(op, role, target.current()):
+        if op.finish:
+            return apart(run, op, role, *operands)
+        return borders_apart(run, op.replace(lowering=lowering.name), role, *operands)
     if padded and slot == "input" and not lowering.sums_half(op, role):
         # The sum ends only when the padding is added back, so nothing may round before.
         wide = op.replace(dtype=accumulator(op.dtype))

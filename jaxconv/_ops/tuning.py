@@ -18,6 +18,7 @@ GATHERED = 0.3  # A cell read through an index.
 SCALAR = 0.5  # An operation in a loop that takes one cell at a time, such as `reduce_window`'s.
 SCATTERED = 3.0  # A cell added through an index.
 LOOP_STEP = 10_000  # A step of a loop, which wakes the threads.
+BORDER = 150_000  # The steps of an op on one border of a padding mode, which run on one core.
 SPREAD = {"sum_pool_grad": 0.05, "max_pool_grad": 0.1}  # A cell written from its one window.
 
 # Memory.

@@ -1,6 +1,7 @@
 """Padding modes, against NumPy's padding followed by the plain op, and against SciPy."""
 
 import functools
+from unittest import mock
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +12,7 @@ from scipy import ndimage, signal
 
 import jaxconv as J
 from jaxconv import compat, nn
+from jaxconv._engine import run
 from tests import reference
 from tests.catalog import installed
 from tests.reference import assert_close, random
@@ -54,6 +56,10 @@ class Extension:
 @pytest.mark.parametrize("lowering", LOWERINGS)
 @generated()
 def test_convolutions(lowering, rng):
+    check_convolutions(lowering, rng)
+
+
+def check_convolutions(lowering, rng):
     rank = int(rng.integers(1, 4))
     sizes, (kernel, stride, pads, dilation) = draw_window(rng, rank)
     groups, channels, filters = rng.choice([(1, 3, 9), (9, 1, 1), (2, 2, 1), (1, 1, 1)]).tolist()
@@ -76,6 +82,10 @@ def test_convolutions(lowering, rng):
 @pytest.mark.parametrize("lowering", LOWERINGS)
 @generated(0.5)
 def test_circular_transposed_convolutions(lowering, rng):
+    check_circular_transposed_convolutions(lowering, rng)
+
+
+def check_circular_transposed_convolutions(lowering, rng):
     rank = int(rng.integers(1, 3))
     sizes, (kernel, stride, pads, dilation) = draw_window(rng, rank)
     x, weight, bias = random(2, 3, *sizes), random(3, 8, *kernel), random(8)
@@ -105,6 +115,10 @@ def test_circular_transposed_convolutions(lowering, rng):
 @pytest.mark.parametrize("lowering", LOWERINGS)
 @generated(0.5)
 def test_pools(lowering, rng):
+    check_pools(lowering, rng)
+
+
+def check_pools(lowering, rng):
     rank, ceil_mode = int(rng.integers(1, 4)), bool(rng.random() < 0.5)
     sizes, (kernel, stride, pads, dilation) = draw_window(rng, rank)
     dilation = dilation if rng.random() < 0.3 else [1] * rank
@@ -138,6 +152,10 @@ def test_pools(lowering, rng):
 @pytest.mark.parametrize("lowering", [None, LAX])
 @generated()
 def test_unfold_and_fold_at_each_rank(lowering, rng):
+    check_unfold_and_fold_at_each_rank(lowering, rng)
+
+
+def check_unfold_and_fold_at_each_rank(lowering, rng):
     rank = int(rng.integers(1, 4))
     sizes, (kernel, stride, pads, dilation) = draw_window(rng, rank)
     x, extend, last = random(2, 3, *sizes), Extension(rng, sizes, pads), rng.random() < 0.5
@@ -155,6 +173,37 @@ def test_unfold_and_fold_at_each_rank(lowering, rng):
         channel_first(fold, rank, last)(columns.reshape(got.shape)),
         extend.back(reference.overlap_add(columns, extend.lengths, *rest)),
     )
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        check_convolutions,
+        check_circular_transposed_convolutions,
+        check_pools,
+        check_unfold_and_fold_at_each_rank,
+    ],
+)
+@generated(0.6)
+def test_borders_apart(check, without_halide, rng):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("jaxconv._ops.tuning.BORDER", -1e15)  # As if the arrays were large.
+        patch.setattr(run, "borders_apart", spy := mock.Mock(wraps=run.borders_apart))
+        check(None, rng)
+    assume(spy.called or jax.default_backend() != "cpu")
+
+
+@pytest.mark.parametrize("last", [False, True])
+def test_a_large_strided_max_pool_keeps_nan_at_its_borders(last, without_halide, optimised):
+    x = random(4, 64, 100, 101)
+    x[0, 0, 1, 1], x[1, 2, 50, -2], x[2, 3, :3] = np.nan, np.nan, -np.inf
+    pool = functools.partial(J.max_pool2d, kernel_size=3, stride=2)
+    reflected = channel_first(functools.partial(pool, padding=1, padding_mode="reflect"), 2, last)
+    y = np.round(9 * random(4, 64, 50, 51))
+    want = value_and_gradients(
+        lambda x: pool(jnp.pad(x, [(0, 0)] * 2 + [(1, 1)] * 2, "reflect")), y, x
+    )
+    np.testing.assert_equal(*jax.device_get((value_and_gradients(reflected, y, x), want)))
 
 
 @pytest.mark.thorough

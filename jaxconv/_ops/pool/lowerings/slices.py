@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxconv._geometry import Axis
-from jaxconv._ops import tuning
+from jaxconv._ops import target, tuning
 from jaxconv._ops.budget import affordable, padded_cells
 from jaxconv._ops.fusion import unfused
 from jaxconv._ops.lowering import Lowering
@@ -22,7 +22,6 @@ from jaxconv._ops.pool.lowerings.lax import selects
 from jaxconv._ops.pool.op import Pool
 from jaxconv._ops.pool.order import out_of_padding
 from jaxconv._ops.pool.separable import Pass
-from jaxconv._ops.target import Target
 from jaxconv._ops.windows import pad_axes, pairwise, taps
 
 
@@ -61,10 +60,10 @@ def _strided(op: Pool) -> float:
     return tuning.STRIDED_WINNERS if not op.channel_last and 1 < last.stride < last.span else 1
 
 
-def _preferred(op: Pool, role: str, target: Target) -> bool:
+def _preferred(op: Pool, role: str, where: target.Target) -> bool:
     """The base form finds winners through arrays of indices, and scatters one cell at a time."""
     if role == "max_pool_grad":
-        return not selects(op, target)
+        return not selects(op, where)
     return role == "max_pool_winner"
 
 
@@ -72,9 +71,9 @@ def _long(axis: Axis) -> bool:
     return axis.kernel > min(tuning.UNROLLED_TAPS, 3 * tuning.POOLED_RUN * axis.stride)
 
 
-def _groups(op: Pool) -> list[tuple[int, tuple[Axis, ...]]]:
+def _groups(op: Pool, apart: bool = False) -> list[tuple[int, tuple[Axis, ...]]]:
     """The axes to reduce together, after the number of the first. Large windows go one by one."""
-    if op.taps <= tuning.MASKED_TAPS:
+    if op.taps <= tuning.MASKED_TAPS and not apart:
         return [(0, op.axes)]
     return [(i, (axis,)) for i, axis in enumerate(op.axes)]
 
@@ -129,10 +128,10 @@ def _short_pass(op: Pool, i: int, axes: tuple[Axis, ...], masked: bool = True) -
     return Pass(read, [t * weight for t in range(math.prod(axis.kernel for axis in axes))])
 
 
-def _passes(op: Pool, masked: bool = True) -> list[Pass]:
+def _passes(op: Pool, masked: bool = True, apart: bool = False) -> list[Pass]:
     return [
         one
-        for i, axes in _groups(op)
+        for i, axes in _groups(op, apart)
         for one in (_long_passes(op, i) if _long(axes[0]) else [_short_pass(op, i, axes, masked)])
     ]
 
@@ -162,7 +161,9 @@ def sum_pool_grad(op: Pool, y: jax.Array) -> jax.Array:
 
 
 def max_pool(op: Pool, x: jax.Array) -> jax.Array:
-    return separable.max_pool(_passes(op), x)
+    # Where every cell starts a window, a CPU gains more from fewer maxima than a pass costs.
+    apart = target.current().cpu and all(axis.stride == 1 < axis.kernel for axis in op.axes)
+    return separable.max_pool(_passes(op, apart=apart), x)
 
 
 def max_pool_winner(op: Pool, x: jax.Array, y: jax.Array) -> jax.Array:
@@ -182,4 +183,5 @@ LOWERING = Lowering[Pool](
     suits=_suits,
     cost=_cost,
     preferred=_preferred,
+    drops_padding=True,
 )

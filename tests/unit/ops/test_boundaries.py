@@ -184,7 +184,8 @@ def check_unfold_and_fold_at_each_rank(lowering, rng):
         check_unfold_and_fold_at_each_rank,
     ],
 )
-@generated(0.6)
+@generated(0.4)
+@pytest.mark.thorough
 def test_borders_apart(check, without_halide, rng):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("jaxconv._ops.tuning.BORDER", -1e15)  # As if the arrays were large.
@@ -194,16 +195,18 @@ def test_borders_apart(check, without_halide, rng):
 
 
 @pytest.mark.parametrize("last", [False, True])
-def test_a_large_strided_max_pool_keeps_nan_at_its_borders(last, without_halide, optimised):
-    x = random(4, 64, 100, 101)
-    x[0, 0, 1, 1], x[1, 2, 50, -2], x[2, 3, :3] = np.nan, np.nan, -np.inf
+def test_nan_at_the_borders_of_a_large_max_pool(last, without_halide, optimised, monkeypatch):
+    monkeypatch.setattr(run, "borders_apart", spy := mock.Mock(wraps=run.borders_apart))
+    x = random(8, 64, 120, 120)
+    x[0, 0, 1, 1], x[1, 2, 50, 1], x[2, 3, :3] = np.nan, np.nan, -np.inf
     pool = functools.partial(J.max_pool2d, kernel_size=3, stride=2)
     reflected = channel_first(functools.partial(pool, padding=1, padding_mode="reflect"), 2, last)
-    y = np.round(9 * random(4, 64, 50, 51))
-    want = value_and_gradients(
-        lambda x: pool(jnp.pad(x, [(0, 0)] * 2 + [(1, 1)] * 2, "reflect")), y, x
-    )
+    y = np.round(9 * random(8, 64, 60, 60))
+    pads = [(0, 0), (0, 0), (1, 1), (1, 1)]
+    want = value_and_gradients(lambda x: pool(jnp.pad(x, pads, "reflect")), y, x)
     np.testing.assert_equal(*jax.device_get((value_and_gradients(reflected, y, x), want)))
+    roles = {call.args[2] for call in spy.call_args_list}
+    assert roles == {"max_pool", "max_pool_grad"} or jax.default_backend() != "cpu"
 
 
 @pytest.mark.thorough

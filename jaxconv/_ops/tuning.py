@@ -79,7 +79,7 @@ GPU_PATCH_TAPS = 64  # Patches of 256 cells are 3 to 100 times faster as a produ
 # Matrix products.
 
 WEIGHT_MOVES = 6  # Copies' worth of time to bring a weight into another order.
-WEIGHT_PACKING = 0.4  # Nanoseconds for each weight of a plain product, before it starts.
+WEIGHT_PACKING = 0.4  # Nanoseconds for each weight of a product, before it starts.
 CACHED_MATRIX = 2**17  # The cells of a matrix that stays in a core's cache.
 PRODUCT_TILE = 16  # A narrower product takes as long as one this wide.
 OWN_PRODUCT_WINDOWS = 512  # A sample with fewer cannot fill the tiles, so samples share a product.

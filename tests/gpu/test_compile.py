@@ -53,7 +53,10 @@ VARIANTS_OF_OPS = {
 STORED = {"convnext depthwise": 0.02, "adaptive mean": 0.05}
 
 # The dtype, whether channel-last, and the number of GPUs.
-VARIANTS = list(itertools.product(["float32", "bfloat16", "float16"], [False, True], [1, 4]))
+VARIANTS = [
+    pytest.param(*variant, marks=[pytest.mark.thorough] * (variant[0] == "float16"))
+    for variant in itertools.product(["float32", "bfloat16", "float16"], [False, True], [1, 4])
+]
 
 
 @functools.cache

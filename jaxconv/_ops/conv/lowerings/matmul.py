@@ -19,8 +19,9 @@ from jaxconv._ops.windows import patches
 def _cost(op: Conv, role: str) -> float:
     products = op.products / (2 if op.dtype == jnp.bfloat16 else 1)  # The others widen it first.
     streamed = (op.cells("input") + op.cells("output")) * tuning.COPY / 2
+    streamed += op.cells("weight") * tuning.WEIGHT_PACKING
     if op.pointwise and op.groups == 1:
-        return products * tuning.PRODUCT + streamed + tuning.WEIGHT_PACKING * op.cells("weight")
+        return products * tuning.PRODUCT + streamed
     # Each unfolded cell serves this many products. At stride 1, either side may be unfolded.
     flips = _may_flip(op) and role != "conv_weight_grad"
     width = max(op.group_filters, op.group_channels * flips)

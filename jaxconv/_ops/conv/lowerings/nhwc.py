@@ -67,7 +67,7 @@ def _cost(op: Conv, role: str) -> float:
         data += _unfolded_cells(run) * tuning.COPY
     if len(op.axes) > 1 and op.cells("weight") >= tuning.CACHED_MATRIX:
         slowdown *= tuning.UNCACHED_PRODUCT
-    moves = weights * tuning.WEIGHT_MOVES * tuning.COPY
+    moves = weights * tuning.WEIGHT_MOVES * tuning.COPY + op.cells("weight") * tuning.WEIGHT_PACKING
     return run.products * tuning.PRODUCT * slowdown + data + moves
 
 

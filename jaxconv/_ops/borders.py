@@ -34,7 +34,7 @@ def _borders(op: Op) -> Iterator[_Border]:
         for start, count in (-edge.before, edge.before), (axis.size, edge.after):
             first = max(ceil_div(start + axis.before - axis.span + 1, axis.stride), 0)
             stop = min(ceil_div(start + count + axis.before, axis.stride), axis.out)
-            if count and first < stop:
+            if count > 0 and first < stop:
                 own = axis._replace(size=count, before=start + axis.before - first * axis.stride)
                 axes = *op.axes[:i], own.with_windows(stop - first), *op.axes[i + 1 :]
                 edges = *[Edge()] * (i + 1), *op.edges[i + 1 :]
@@ -49,6 +49,8 @@ def cost_of_borders(op: Op, role: str, inside: float) -> float:
         return math.inf  # Narrower sums would round twice.
     if math.prod(op.sizes) < 2 * math.prod(op.outs):
         return math.inf  # Without a stride, the borders take longer than a copy.
+    if max(max(edge[1:]) for edge in op.edges) > tuning.BORDER_ROWS:
+        return math.inf
     total = 0
     for part, dim, *_ in _borders(op):
         cells = part.cells("input") + part.cells("output")

@@ -194,6 +194,16 @@ def test_borders_apart(check, without_halide, rng):
     assume(spy.called or jax.default_backend() != "cpu")
 
 
+def test_wide_borders_do_not_lengthen_the_program(without_halide):
+    def lines(padding):
+        frames = functools.partial(J.unfold1d, kernel_sizes=1024, strides=256, paddings=padding)
+        step = jax.grad(lambda x: (frames(x, padding_mode="reflect") ** 2).sum())
+        signal = jax.ShapeDtypeStruct((16, 1, 160000), np.float32)
+        return jax.jit(step).lower(signal).as_text().count("\n")
+
+    assert lines(512) < 1.2 * lines(64)
+
+
 @pytest.mark.parametrize("last", [False, True])
 def test_nan_at_the_borders_of_a_large_max_pool(last, without_halide, optimised, monkeypatch):
     monkeypatch.setattr(run, "borders_apart", spy := mock.Mock(wraps=run.borders_apart))

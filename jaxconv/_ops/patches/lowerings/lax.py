@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxconv._ops import tuning
-from jaxconv._ops.lowering import Lowering, always
+from jaxconv._ops.lowering import Lowering
 from jaxconv._ops.op import merge_axes
 from jaxconv._ops.patches.op import Patches
 from jaxconv._ops.windows import pad_axes, transposed
@@ -36,11 +36,15 @@ def _cost(op: Patches, role: str) -> float:
     if role == "fold":
         return op.cells("output") * tuning.SCATTERED
     # With too few channels for a vector, its loop runs along the taps, unless padding masks them.
-    narrow = op.channel_last and op.channels < tuning.LANES and op.taps > tuning.MASKED_TAPS
+    narrow = op.channel_last and 2 * op.channels < tuning.LANES and op.taps > tuning.MASKED_TAPS
     unmasked = narrow and not any(axis.pads for axis in op.axes)
     return op.cells("output") * (tuning.FOLDED if unmasked else tuning.SCALAR)
 
 
 LOWERING = Lowering[Patches](
-    name="lax", functions=[unfold, fold], cost=_cost, base=True, fuses=always
+    name="lax",
+    functions=[unfold, fold],
+    cost=_cost,
+    base=True,
+    fuses=lambda op, role: role == "fold",  # In the open, XLA may gather transposed and then copy.
 )

@@ -15,10 +15,6 @@ from jaxconv._geometry import Edge, ceil_div
 from jaxconv._ops import tuning
 from jaxconv._ops.op import Op
 
-# The roles that are a sum or a maximum over the cells, and so can take them in parts.
-_SUMS = "conv", "conv_transpose", "conv_weight_grad", "fold", "sum_pool", "sum_pool_grad"
-_JOINS = dict.fromkeys([*_SUMS, "max_pool_grad"], jax.lax.add) | {"max_pool": jax.lax.max}
-
 
 class _Border(NamedTuple):
     """The copies at one end of an axis. Corners belong to the first axis that they are part of."""
@@ -45,7 +41,9 @@ def _borders(op: Op) -> Iterator[_Border]:
 
 def cost_of_borders(op: Op, role: str, inside: float) -> float:
     """What they add to the cost of the zero-padded op."""
-    if role not in _JOINS or op.dtype not in (np.float32, np.float64):
+    if not (op.roles[role].sums or role == "max_pool"):
+        return math.inf  # Only a sum or a maximum can be taken in parts.
+    if op.dtype not in (np.float32, np.float64):
         return math.inf  # Narrower sums would round twice.
     if math.prod(op.sizes) < 2 * math.prod(op.outs):
         return math.inf  # Without a stride, the borders take longer than a copy.
@@ -65,7 +63,8 @@ def borders_apart(
     compute: Callable[..., jax.Array], op: Op, role: str, *operands: jax.Array
 ) -> jax.Array:
     """An op with edges, by `compute` for its inside and for each border."""
-    takes, gives, *_ = op.roles[role]
+    takes, gives, _, sums = op.roles[role]
+    join = jax.lax.add if sums else jax.lax.max
 
     def by_window(op: Op, y: jax.Array) -> jax.Array:  # Unfolded windows lie along one axis.
         return y.reshape(op.arrange(op.batch, -1, op.outs))
@@ -86,9 +85,9 @@ def borders_apart(
         elif gives == "input":
             for i, source in enumerate(border.sources.tolist()):
                 row = jax.lax.index_in_dim(part, i, border.dim)
-                result = _joined(jax.lax.add, result, row, source, border.dim)
+                result = _joined(join, result, row, source, border.dim)
         else:
-            result = _joined(_JOINS[role], result, part, border.windows.start, border.dim)
+            result = _joined(join, result, part, border.windows.start, border.dim)
     return result
 
 

@@ -39,7 +39,7 @@ class Lowering[Family: Op]:
             which shares its temporaries' memory with the other steps.
         sums_half: Whether it takes half precision as it is, and still sums in float32.
         finishes: Whether it applies an op's `finish` itself. If so, it is also given the bias.
-        wraps: Whether it can read across an op's `edges`. If not, it gets the `extended` op.
+        wraps: Whether it can read across an op's `edges`. If not, it gets ops without them.
         drops_padding: Whether a max pool's winners may lie in the padding, and then get nothing.
         reads_primal: Whether it is given a role's "primal" operand, which most have no use for.
     """

@@ -27,13 +27,6 @@ def _unfolded_cells(op: Conv) -> int:
     return op.cells("input") // first.size * first.out * first.kernel
 
 
-def _flattens(op: Conv, role: str) -> bool:
-    """Whether a volume can run as a batch of images, its first axis unfolded."""
-    if len(op.axes) != 3 or op.groups > 1 or not (role == "conv" or op.flippable):
-        return False
-    return affordable(op, _unfolded_cells(op if role == "conv" else op.flipped()))
-
-
 def _cliffs(op: Conv, role: str) -> dict[str, bool]:
     """Where it is 2 to 70 times slower than a matrix product of the unfolded input."""
     rank, narrowest = len(op.axes), min(op.group_channels, op.group_filters)
@@ -43,7 +36,9 @@ def _cliffs(op: Conv, role: str) -> dict[str, bool]:
     reads_all = role == "conv" and all(axis.stride <= axis.kernel for axis in op.axes)
     return {
         "a naive loop for this dtype": accumulator(op.dtype) != jnp.float32 and not double,
-        "no fast 3-d kernel": rank > 2 and not _flattens(op, role),
+        "no kernel for so many axes": rank > 3,
+        "a volume too large to unfold into images": rank == 3
+        and not affordable(op, _unfolded_cells(op if role == "conv" else op.flipped())),
         "packing that windows side by side do not need": all(axis.abutting for axis in op.axes),
         "a map, or a wide signal with holes, as the kernel": weight_grad
         and (rank > 1 or (narrowest >= tuning.PRODUCT_TILE and not op.flippable)),

@@ -59,6 +59,8 @@ def choose(op: Op, role: str, target: Target, preferences: bool = True) -> Lower
         cost = lowering.cost(planned, role) if lowering.cost and weighed else 0
         if weighed and op.finish and not lowering.finishes:
             cost += planned.cells(op.roles[role].gives) * tuning.COPY
+        if weighed and op.mirrored and not lowering.mirrors:
+            cost += planned.cells("weight") * tuning.COPY
         if target.cpu:
             return gathers, False, False, cost
         preferred = preferences and cost < math.inf and lowering.preferred(planned, role, target)

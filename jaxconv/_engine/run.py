@@ -21,6 +21,8 @@ def run(op: Op, role: str, *operands: jax.Array) -> jax.Array:
     slot, lowering = op.roles[role].gives, choose(op, role, target.current())
     if op.finish and not lowering.finishes:
         return apart(run, op, role, *operands)
+    if op.mirrored and not lowering.mirrors:
+        return _reversed_apart(op, role, *operands)
     if 0 in op.shape(slot) or any(0 in operand.shape for operand in operands):
         return jnp.zeros(op.shape(slot), op.slot_dtype(slot))
     padded = op.edges and not across_edges(op, role, target.current())
@@ -48,6 +50,14 @@ def run(op: Op, role: str, *operands: jax.Array) -> jax.Array:
     safe = jnp.isfinite(functools.reduce(jnp.multiply, energies))
     local = functools.partial(run, op.replace(lowering=None), role)
     return jax.lax.cond(safe, chosen, local, *operands)
+
+
+def _reversed_apart(op: Any, role: str, a: jax.Array, b: jax.Array) -> jax.Array:
+    plain = functools.partial(run, op.replace(mirrored=False), role)
+    taps = [axis for axis, name in enumerate(op.weight_axes) if name == "K"]
+    if op.roles[role].gives == "weight":
+        return jax.lax.rev(plain(a, b), taps)
+    return plain(a, jax.lax.rev(b, taps))
 
 
 def _worth_a_hint(lowering: Lowering[Any], op: Op, role: str) -> bool:

@@ -59,5 +59,6 @@ def lowering(kernels: Sequence[str], roles: Sequence[str]) -> Lowering[Any]:
         portable=False,
         finishes=True,
         wraps=True,
+        mirrors=True,
         fuses=always,  # A kernel is one step in any case.
     )

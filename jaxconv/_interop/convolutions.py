@@ -90,7 +90,7 @@ def read(
     elif spaced or (not strided and (lhs < out or (lhs == out and unreversed))):
         reading = _transposed(call, unreversed)
     else:
-        reading = _forward(call)
+        reading = _forward(call, unreversed)
     if reading is None or not is_static(*reading.op.shape("weight")):
         return None
 
@@ -130,15 +130,20 @@ def _parse(lhs: Any, rhs: Any, result: Any, params: dict[str, Any]) -> _Call | N
     )
 
 
-def _forward(call: _Call) -> Reading | None:
+def _forward(call: _Call, unreversed: bool) -> Reading | None:
     axes = [Axis(w.lhs, w.rhs, w.stride, w.dilation, w.before) for w in call.windows]
     if not (fitted := fit(axes, [w.out for w in call.windows])):
         return None
     op = call.op(fitted, call.rows, call.depth, call.columns, call.lhs, call.rhs)
+    op = op.replace(mirrored=unreversed)
 
-    def compute(run: Run, lhs: jax.Array, rhs: jax.Array, *_: jax.Array) -> jax.Array:
+    def compute(run: Run, lhs: jax.Array, rhs: jax.Array, *source: jax.Array) -> jax.Array:
         x = _arranged(_regrouped(lhs, call.batch_groups, call.lhs), call.lhs, _data(op))
-        y = run("conv", fitted.crop(op, x), _arranged(rhs, call.rhs, _weight(op)))
+        y = run(
+            "conv",
+            fitted.crop(op, x),
+            _arranged(source[0] if unreversed else rhs, call.rhs, _weight(op)),
+        )
         return _arranged(y, _data(op), call.out)
 
     return Reading(op, "conv", compute)
@@ -159,11 +164,11 @@ def _transposed(call: _Call, unreversed: bool) -> Reading | None:
     if not (fitted := fit(axes, [w.lhs for w in call.windows])):
         return None
     op = call.op(fitted, call.rows, call.columns, call.depth, call.lhs, _swapped(call.rhs))
+    op = op.replace(mirrored=not unreversed)
 
     def compute(run: Run, lhs: jax.Array, rhs: jax.Array, *source: jax.Array) -> jax.Array:
         y = _arranged(_regrouped(lhs, call.batch_groups, call.lhs), call.lhs, _data(op))
-        weight = source[0] if unreversed else jax.lax.rev(rhs, call.rhs[2:])
-        weight = _regrouped(weight, call.groups, call.rhs)
+        weight = _regrouped(source[0] if unreversed else rhs, call.groups, call.rhs)
         x = run("conv_transpose", y, _arranged(weight, _swapped(call.rhs), _weight(op)))
         x, strides = fitted.restore(op, x), op.arrange(1, 1, [w.stride for w in call.windows])
         return _arranged(jax.lax.slice(x, [0] * x.ndim, x.shape, strides), _data(op), call.out)
@@ -189,15 +194,14 @@ def _weight_gradient(call: _Call, transposed: bool) -> Reading | None:
     if not fitted:
         return None
     op = call.op(fitted, call.depth, channels, filters, lhs_spec, weight_spec)
+    op = op.replace(mirrored=transposed)
 
     def compute(run: Run, lhs: jax.Array, rhs: jax.Array, *_: jax.Array) -> jax.Array:
         lhs = _arranged(_regrouped(lhs, call.feature_groups, lhs_spec), lhs_spec, _data(op))
         rhs = _arranged(rhs, rhs_spec, _data(op))
         x, y = (rhs, lhs) if transposed else (lhs, rhs)
         weight = _arranged(run("conv_weight_grad", fitted.crop(op, x), y), _weight(op), weight_spec)
-        if transposed:
-            return jax.lax.rev(_regrouped(weight, call.groups, call.out), call.out[2:])
-        return weight
+        return _regrouped(weight, call.groups, call.out) if transposed else weight
 
     return Reading(op, "conv_weight_grad", compute)
 

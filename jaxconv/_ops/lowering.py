@@ -40,6 +40,7 @@ class Lowering[Family: Op]:
         sums_half: Whether it takes half precision as it is, and still sums in float32.
         finishes: Whether it applies an op's `finish` itself. If so, it is also given the bias.
         wraps: Whether it can read across an op's `edges`. If not, it gets ops without them.
+        mirrors: Whether it takes a `mirrored` weight as it lies. If not, that is reversed apart.
         drops_padding: Whether a max pool's winners may lie in the padding, and then get nothing.
         reads_primal: Whether it is given a role's "primal" operand, which most have no use for.
     """
@@ -57,6 +58,7 @@ class Lowering[Family: Op]:
     sums_half: Callable[[Family, str], bool] = never
     finishes: bool = False
     wraps: bool = False
+    mirrors: bool = False
     drops_padding: bool = False
     reads_primal: bool = False
 

@@ -60,6 +60,7 @@ class Op:
     dtype: np.dtype
     edges: tuple[Edge, ...] = ()  # One for each axis, if any of them copies.
     finish: Finish | None = None
+    mirrored: bool = False  # Whether a weight's taps lie in reverse order.
     lowering: str | None = None  # Set if the user forced one.
     partitioned: bool = False  # Set once the program is known to span devices.
 

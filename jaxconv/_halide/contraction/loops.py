@@ -52,6 +52,13 @@ class Sweep(NamedTuple):
     def of_terms(cls, loop: Loop) -> "Sweep":
         return cls([Kind(1, loop.size)], Loop(1), loop.a, np.arange(loop.size) * loop.b)
 
+    def mirrored(self, last: int, results: bool) -> "Sweep":
+        """With its results, or else its terms, counted back from the offset `last`."""
+        if not results:
+            return self._replace(b=last - self.b)
+        kinds = [kind._replace(out=last - kind.out) for kind in self.kinds]
+        return self._replace(kinds=kinds, result=self.result._replace(out=-self.result.out))
+
 
 def in_rows(sweep: Sweep, lanes: int) -> tuple[Sweep, Sweep] | None:
     """A long, dense sweep of one kind, as two: within a row of `lanes` cells, and from row to row.

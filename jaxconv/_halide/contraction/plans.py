@@ -73,6 +73,9 @@ def _nests(
     kept, summed, made = loop(names[0]), loop(names[1]), loop(names[2], bias=1)
     groups = loop("G", bias=made.size)
     spatial = [slide.sweep(pair, loop(i)) for i, (slide, pair) in enumerate(zip(slides, margins))]
+    if op.mirrored:
+        lasts = [(taps - 1) * op.weight_steps[i] for i, taps in enumerate(op.kernel)]
+        spatial = [s.mirrored(last, result == "weight") for s, last in zip(spatial, lasts)]
     divisible = result == "weight" and op.batch * math.prod(op.outs) > tuning.UNDIVIDED_TERMS
     nest = functools.partial(
         Nest, cells=op.cells(result), itemsize=op.dtype.itemsize, divisible=divisible

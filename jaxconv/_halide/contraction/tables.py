@@ -61,7 +61,7 @@ def tabulate(tiling: Tiling) -> tuple[Tables, Steps]:
     _, out_last, bias_last = tiles.max((0, 1))
     out_last += (parts - 1) * nest.cells
     lasts = np.array([max(reaches, default=0), terms.max(), out_last, bias_last])
-    lasts += panels.max(0) + (tiling.width - 1) * np.array(lane[1:])
+    lasts += panels.max(0) + (tiling.width - 1) * np.maximum(lane[1:], 0)
     steps = Steps(
         a_term,
         tiling.chunk,

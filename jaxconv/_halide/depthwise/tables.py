@@ -30,8 +30,12 @@ def tabulate(tiling: Tiling) -> tuple[Tables, Steps, Sizes]:
     source = flat_steps(tiling.source, 1 if variant.panel.staged else op.channels)
     grid = flat_steps(tiling.grid, op.channels if op.channel_last else 1)
     (in_group, *spatial), source_step = zip(tiling.grid, grid, source), source[1 + along]
+
+    def placed(i: int, taps: np.ndarray) -> np.ndarray:
+        return (op.kernel[i] - 1 - taps if op.mirrored else taps) * weight[i]
+
     others = [
-        _Other(_meetings(axis, edges[i]), np.arange(axis.kernel) * weight[i], *spatial[i])
+        _Other(_meetings(axis, edges[i]), placed(i, np.arange(axis.kernel)), *spatial[i])
         for i, axis in enumerate(op.axes)
         if i != along
     ]
@@ -51,7 +55,7 @@ def tabulate(tiling: Tiling) -> tuple[Tables, Steps, Sizes]:
         wrapped = grouped(tile, np.column_stack([window * source_step, tap, row]), len(rows))
 
     own_taps, reads, whole = np.arange(tiling.taps), reads * source_step, rows[:, -1] >= 0
-    taps = offsets[:, None] + own_taps * weight[along]
+    taps = offsets[:, None] + placed(along, own_taps)
     counts, members = (terms[..., 0] >= 0).sum(1), np.arange(len(columns)) % tiling.grid[0]
     tables = Tables(
         rows=np.where(rows < 0, -MOST_CELLS, rows * grid[1 + along]),

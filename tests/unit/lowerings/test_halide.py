@@ -84,6 +84,7 @@ def test_every_plan(rng):
         dtype=np.dtype(np.float32),
         precision=None,
         weight_order=str(rng.choice(["FCK", "KCF", "KFC"])),
+        mirrored=rng.random() < 0.5,
     )
     x, y = random(batch, op.channels, *sizes), random(batch, op.filters, *op.outs)
     w = random(op.filters, channels, *window[0])
@@ -93,6 +94,7 @@ def test_every_plan(rng):
         return np.moveaxis(array, 1, op.channel_axis)
 
     def weight(array):
+        array = np.flip(array, tuple(places["K"])) if op.mirrored else array
         return array.transpose([i for name in op.weight_order for i in places[name]])
 
     roles = {
@@ -146,6 +148,7 @@ def test_every_depthwise_tiling(rng):
         channel_last=last,
         precision=None,
         weight_order=str(rng.choice(["FCK", "KCF"])),
+        mirrored=rng.random() < 0.5,
     )
     tiny = {"STENCILS": {machine.REGISTERS: [(2, 4)]}, "STENCIL_BLOCK": 3, "TASK": 100}
     with pytest.MonkeyPatch.context() as patch:

@@ -21,6 +21,11 @@ def few_phases(axes: Sequence[Axis]) -> bool:
     return math.prod(axis.stride for axis in axes) <= UNROLLED_TAPS
 
 
+def crops(axes: Sequence[Axis]) -> bool:
+    """Whether `overlap_add` ends with another pass, to cut off part of the last stride."""
+    return any(axis.size % axis.stride for axis in axes)
+
+
 def overlap_add(
     term: Callable[..., jax.Array], operands: Sequence[jax.Array], first: int, axes: Sequence[Axis]
 ) -> jax.Array:

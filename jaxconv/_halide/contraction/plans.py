@@ -171,8 +171,10 @@ def plans(op: Conv, role: str) -> Iterator[Plan]:
         if not affordable(op, copied) or copied >= MOST_CELLS:
             continue
         for nest, swapped in _nests(op, role, slides, last, margins):
+            # Along rows, a cell serves too few products to hide its way from memory.
+            streamed = (op.cells("input") + op.cells("output")) * (not nest.lane) * xla.STREAMED
             for tiling in tilings(nest):
-                cost = tiling.nanoseconds + copied * xla.COPY + tuning.CALL
+                cost = tiling.nanoseconds + streamed + copied * xla.COPY + tuning.CALL
                 if tiling.listed <= tuning.MOST_LISTED:
                     yield Plan(tiling, last, list(margins), swapped, cost)
 

@@ -154,7 +154,12 @@ class Tiling:
             )
         else:
             bands, panel_bytes = 1, self.terms * self._term_bytes
-        blocks = ceil_div(self.panels, max(tuning.BLOCK_BYTES // panel_bytes, 1))
+        most = max(tuning.BLOCK_BYTES // panel_bytes, 1)
+        # A tile visits each of a block's panels, and those of groups read planes of their own.
+        steps = [loop.a * self.nest.itemsize for loop in self.nest.panels if loop.size > 1]
+        if max(steps, default=0) >= tuning.FAR_BYTES:
+            most = min(most, tuning.FAR_PANELS)
+        blocks = ceil_div(self.panels, most)
 
         def more(have: int, others: int, most: float) -> int:
             count = max(have, math.ceil(wanted / others))

@@ -15,7 +15,7 @@ from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.fusion import unfused
 from jaxconv._ops.lowering import Lowering
 from jaxconv._ops.op import merge_axes, split_axis
-from jaxconv._ops.overlap import few_phases, overlap_add
+from jaxconv._ops.overlap import crops, few_phases, overlap_add
 from jaxconv._ops.windows import pad_axes, pairwise, taps
 
 
@@ -44,6 +44,8 @@ def _cost(op: Conv, role: str) -> float:
         # It slows down as its sums spill from the registers.
         spills = 1 + op.taps * op.group_channels / tuning.REDUCED_TERMS
         return op.products * tuning.REDUCED * (spills + 2 * op.channel_last) + streamed
+    if role == "conv_transpose":  # It interleaves the phases, and may crop them.
+        streamed += op.cells("input") * (tuning.STREAMED + crops(op.axes) * tuning.COPY)
     slow, pads = slowdown(op, op.taps), any(axis.pads for axis in op.axes)
     if pads and (op.taps > tuning.MASKED_TAPS or op.group_channels > 1):
         streamed += padded_cells(op) * tuning.COPY / 2

@@ -16,7 +16,7 @@ from jaxconv._ops import target, tuning
 from jaxconv._ops.budget import affordable, padded_cells
 from jaxconv._ops.fusion import unfused
 from jaxconv._ops.lowering import Lowering
-from jaxconv._ops.overlap import few_phases, overlap_add
+from jaxconv._ops.overlap import crops, few_phases, overlap_add
 from jaxconv._ops.pool import separable
 from jaxconv._ops.pool.lowerings.lax import selects
 from jaxconv._ops.pool.op import Pool
@@ -36,7 +36,7 @@ def _cost(op: Pool, role: str) -> float:
         return math.inf
     if role == "max_pool_grad":  # A compare, a select and an add for each tap.
         reads = op.cells("output") * op.taps * _strided(op)
-        return reads * 3 * tuning.FUSED + op.cells("input") * tuning.COPY / 2
+        return reads * 3 * tuning.FUSED + op.cells("input") * (0.5 + crops(op.axes)) * tuning.COPY
     cells, total = op.cells("input"), 0
     per_tap = tuning.FUSED * tuning.TAP_SHARES[role]
     for _, axes in _groups(op):

@@ -27,40 +27,43 @@ from jaxconv._ops.budget import affordable
 from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.conv.pieces import in_pieces
 from jaxconv._ops.finish import Finish
-from jaxconv._ops.fusion import moved, unfused
+from jaxconv._ops.fusion import permuted, unfused
 from jaxconv._ops.windows import pad_axes, pairwise
 
 
 class Plan(NamedTuple):
     tiling: Tiling
-    channel_last: bool  # The layout to bring the source into first...
-    margins: list[tuple[int, int]]  # ...and the padding to give it.
+    order: tuple[int, ...]  # To bring the source's axes into first...
+    margins: list[tuple[int, int]]  # ...and the padding to give its spatial ones.
     swapped: bool  # Whether the source is the kernel's `b`, rather than its `a`.
     cost: float
 
 
-def _strides(op: Conv, slot: str, shape: Sequence[int]) -> dict[str | int, int]:
+def _strides(op: Conv, slot: str, steps: Sequence[int]) -> dict[str | int, int]:
     """An array's steps for a sample, a group, a channel, a filter and each spatial axis."""
     if slot == "weight":
         return op.weight_steps
-    steps = flat_steps(shape)
     name, count = ("C", op.group_channels) if slot == "input" else ("F", op.group_filters)
     found = {"N": steps[0], "G": steps[op.channel_axis] * count, name: steps[op.channel_axis]}
     return found | dict(enumerate(steps[dim] for dim in op.spatial))
 
 
 def _nests(
-    op: Conv, role: str, slides: Sequence[Slide], last: bool, margins: Sequence[tuple[int, int]]
+    op: Conv,
+    role: str,
+    slides: Sequence[Slide],
+    order: Sequence[int],
+    margins: Sequence[tuple[int, int]],
 ) -> Iterator[tuple[Nest, bool]]:
     """Each way to vectorise the role, and whether it swaps the operands."""
     (source, other), result, *_ = op.roles[role]
-    copy = op.replace(channel_last=last)
-    shape = list(copy.shape(source))
-    for dim, pair in zip(copy.spatial, margins):
+    shape = list(op.shape(source))
+    for dim, pair in zip(op.spatial, margins):
         shape[dim] += sum(pair)
+    steps = flat_steps([shape[dim] for dim in order])
     arrays = [
-        _strides(copy, source, shape),
-        *(_strides(op, s, op.shape(s)) for s in (other, result)),
+        _strides(op, source, [steps[order.index(dim)] for dim in range(len(order))]),
+        *(_strides(op, s, flat_steps(op.shape(s))) for s in (other, result)),
     ]
     counts = {"N": op.batch, "G": op.groups, "C": op.group_channels, "F": op.group_filters}
 
@@ -85,7 +88,8 @@ def _nests(
     # The terms' innermost loop should be long, and take short steps.
     longest = max(kind.terms for kind in spatial[-1].kinds)
     adjacent = summed.a == 1 and summed.size == spatial[-1].a_term > 1
-    may = result != "weight" or longest < tuning.SHORT_RUN  # A weight's are samples, far apart.
+    # A weight's terms are samples, which lie far apart unless the copy has put them last.
+    may = result != "weight" or longest < tuning.SHORT_RUN or summed.a == 1
     inside = adjacent or (may and summed.size >= longest)
     sweeps = [outer[0], *spatial, outer[1]] if inside else list(outer)
     yield nest(sweeps, [groups], made), False
@@ -152,6 +156,13 @@ def _swapped(nest: Nest) -> Nest:
     )
 
 
+def _orders(op: Conv, role: str) -> list[tuple[int, ...]]:
+    """Of the source's axes, its own first. On a small map, samples make longer runs of terms."""
+    first, last = (0, op.channel_axis, *op.spatial), (0, *op.spatial, op.channel_axis)
+    samples_last = [(*first[1:], 0)] * (role == "conv_weight_grad" and op.batch > 1)
+    return [last, first, *samples_last] if op.channel_last else [first, last, *samples_last]
+
+
 def plans(op: Conv, role: str) -> Iterator[Plan]:
     slides, source = [Slide.of(axis, role) for axis in op.axes], op.roles[role].takes[0]
     for i, (axis, edge) in enumerate(zip(op.axes, op.edges)):
@@ -162,21 +173,21 @@ def plans(op: Conv, role: str) -> Iterator[Plan]:
     if source == "output":  # No padding of the source can stand for the result's edge.
         full = [(0, 0) if slide.wrapped else pair for slide, pair in zip(slides, full)]
     paddings = dict.fromkeys(map(tuple, [none, [*none[1:], full[-1]], full]))
-    # The other layout repays its copy only where each cell serves many products.
+    own, *others = _orders(op, role)
+    # Another order repays its copy only where each cell serves many products.
     reused = op.products >= tuning.TRANSPOSED_REUSE * op.cells(source) > 0
-    layouts = [op.channel_last, *[not op.channel_last] * reused]
-    for last, margins in itertools.product(layouts, paddings):
+    for order, margins in itertools.product([own, *others * reused], paddings):
         growth = math.prod(1 + sum(pair) / slide.size for pair, slide in zip(margins, slides))
-        copied = op.cells(source) * (growth * (growth > 1) + (last != op.channel_last))
+        copied = op.cells(source) * (growth * (growth > 1) + (order != own))
         if not affordable(op, copied) or copied >= MOST_CELLS:
             continue
-        for nest, swapped in _nests(op, role, slides, last, margins):
+        for nest, swapped in _nests(op, role, slides, order, margins):
             # Along rows, a cell serves too few products to hide its way from memory.
             streamed = (op.cells("input") + op.cells("output")) * (not nest.lane) * xla.STREAMED
             for tiling in tilings(nest):
                 cost = tiling.nanoseconds + streamed + copied * xla.COPY + tuning.CALL
                 if tiling.listed <= tuning.MOST_LISTED:
-                    yield Plan(tiling, last, list(margins), swapped, cost)
+                    yield Plan(tiling, order, list(margins), swapped, cost)
 
 
 def _piece(op: Conv) -> Conv:
@@ -215,9 +226,10 @@ def run(op: Conv, role: str, source: jax.Array, other: jax.Array, *bias: jax.Arr
     variant = plan.tiling.variant._replace(clips=op.clips)
 
     def one(piece: Conv, source: jax.Array, other: jax.Array) -> jax.Array:
-        copy, shape = piece.replace(channel_last=plan.channel_last), piece.shape(gives)
-        source = moved(source, piece.channel_axis, copy.channel_axis)
-        source = _padded(copy, source, plan.margins)
+        shape, source = (
+            piece.shape(gives),
+            permuted(_padded(piece, source, plan.margins), plan.order),
+        )
         result = machine.call(
             machine.compiled(kernel.pipeline, variant),
             View(

@@ -43,7 +43,7 @@ def run_plan(plan, op, source, other, shape):
     tables, steps = tabulate(plan.tiling)
     source = np.pad(source, [(0, 0), (0, 0), *plan.margins])
     operands = [
-        (np.moveaxis(source, 1, -1) if plan.channel_last else source).ravel(),
+        np.moveaxis(source, 1, op.channel_axis).transpose(plan.order).ravel(),
         other.ravel(),
     ]
     out = np.full((plan.tiling.tasks[2], *shape), np.nan, np.float32)

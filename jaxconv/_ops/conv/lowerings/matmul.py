@@ -27,7 +27,7 @@ def _cost(op: Conv, role: str) -> float:
     width = max(op.group_filters, op.group_channels * flips)
     copies = tuning.COLUMN_COPIES + (op.channel_last and op.groups > 1)  # Groups move to the front.
     per_cell = max(width, tuning.PRODUCT_TILE) * tuning.PRODUCT + copies * tuning.COPY
-    reordered = op.weight_order != _depth_order(op)
+    reordered = op.weight_order != _matrix_order(op, transpose=role != "conv")
     moves = reordered * tuning.WEIGHT_MOVES * op.cells("weight") * tuning.COPY
     return products / width * per_cell + streamed + moves
 
@@ -77,10 +77,21 @@ def _from_columns(op: Conv, columns: jax.Array) -> jax.Array:
     return overlap_add_patches(columns, 2, op.axes, 2)
 
 
+def _matrix_order(op: Conv, transpose: bool) -> str:
+    """Channel-last, a product wants the filters last, which Flax's weights have already."""
+    filters_last = op.channel_last and not transpose and op.weight_order[0] == "K"
+    return "KCF" if filters_last else _depth_order(op)
+
+
 def _matrices(op: Conv, weight: jax.Array, transpose: bool) -> jax.Array:
-    """[groups, filters, depth] with the depth ordered as in `_columns`, or their transposes."""
-    weight = op.weight_as(_depth_order(op), weight).reshape(op.groups, op.group_filters, -1)
-    return moved(weight, 1, 2) if transpose and not op.channel_last else weight
+    """[groups, rows, columns], as `_multiply` takes them."""
+    weight = op.weight_as(order := _matrix_order(op, transpose), weight)
+    if order == "KCF":
+        return moved(weight.reshape(-1, op.groups, op.group_filters), 1, 0)
+    weight = weight.reshape(op.groups, op.group_filters, -1)
+    if op.channel_last:
+        return weight if transpose else weight.mT
+    return moved(weight, 1, 2) if transpose else weight
 
 
 def _is_deep(op: Conv, rows: int, columns: int) -> bool:
@@ -102,20 +113,20 @@ def _product(op: Conv, a: jax.Array, b: jax.Array) -> jax.Array:
     return jnp.matmul(a, b, precision=op.precision, preferred_element_type=accumulator(op.dtype))
 
 
-def _multiply(op: Conv, matrices: jax.Array, data: jax.Array, transpose: bool) -> jax.Array:
+def _multiply(op: Conv, matrices: jax.Array, data: jax.Array) -> jax.Array:
     if op.channel_last:
-        return _product(op, data, matrices if transpose else matrices.mT)
+        return _product(op, data, matrices)
     # Repeating the matrices keeps the samples outermost, so that XLA transposes nothing.
     repeated = jnp.broadcast_to(matrices, (data.shape[0] // op.groups, *matrices.shape))
     return _product(op, merge_axes(repeated, 0), data)
 
 
 def _conv(op: Conv, x: jax.Array, matrices: jax.Array) -> jax.Array:
-    return _from_columns(op.pointwise_output(), _multiply(op, matrices, _columns(op, x), False))
+    return _from_columns(op.pointwise_output(), _multiply(op, matrices, _columns(op, x)))
 
 
 def _conv_transpose(op: Conv, y: jax.Array, matrices: jax.Array) -> jax.Array:
-    return _from_columns(op, _multiply(op, matrices, _columns(op.pointwise_output(), y), True))
+    return _from_columns(op, _multiply(op, matrices, _columns(op.pointwise_output(), y)))
 
 
 def _conv_weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:

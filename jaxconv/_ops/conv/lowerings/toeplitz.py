@@ -48,9 +48,13 @@ def _suits(op: Conv, role: str) -> bool:
 
 
 def _cost(op: Conv, role: str) -> float:
+    if not any(axis.pads for axis in op.axes):
+        return math.inf  # It has no products to save.
     per_weight = (
         max(op.batch, tuning.PRODUCT_TILE) * tuning.PRODUCT + tuning.WEIGHT_MOVES * tuning.COPY
     )
+    if role == "conv_weight_grad":  # Each axis's gather turns into a scatter.
+        per_weight += len(op.axes) * tuning.SCALAR
     blocks = math.prod(len(_blocks(axis)) for axis in op.axes)
     return (
         _matrix_cells(op) * per_weight

@@ -51,6 +51,7 @@ CROWDED_BYTES = 20_000  # Of the first-level cache, which the cells share with t
 UNROLLED_PRODUCTS = 25  # Each unrolled matrix product costs about 15 ms of compilation.
 UNROLLED_GROUPS = 64  # ResNeXt has at most this many. Each is a call of its own.
 MASKED_TAPS = 9  # Up to here, masking each tap's edge beats a padded copy. Then nothing vectorises.
+MASKED_CORNERS = 2  # Channel-last, a pool's slowdown once nearly every tap has a mask.
 MASKED_COPIES = 2  # The same, for the cells that a padding mode copies along one axis.
 BORDER_ROWS = 4  # The most copies in a border that is an op of its own. Each is a step.
 ROW_COPIES = 3  # Channel-first, a padding mode's copy takes as long as this many plain ones.

@@ -33,3 +33,20 @@ def test_weight_order(lowering, index, order):
     forced = J.accelerate(f, lowering=lowering)
     assert {plan.forward for plan in J.explain(forced, *operands)} == {lowering}
     jax.tree.map(assert_close, jax.jit(forced)(*operands), jax.jit(f)(*operands))
+
+
+@pytest.mark.parametrize("lowering", [None, "halide", "matmul"])
+@pytest.mark.parametrize("groups", [1, 8])
+def test_a_transposed_convolutions_weight_is_mirrored(lowering, groups):
+    rng = np.random.default_rng(groups)
+    operands = whole(rng, [4, 9, 10, 8]), whole(rng, [4, 3, 8 // groups, 16])
+
+    @with_gradients
+    def f(x, w):
+        pads, layouts = [(2, 2), (1, 2)], ("NHWC", "HWIO", "NHWC")
+        return lax.conv_general_dilated(x, w, (1, 1), pads, (2, 2), None, layouts, groups)
+
+    step = jax.jit(J.accelerate(f, lowering=lowering))
+    jax.tree.map(np.testing.assert_array_equal, step(*operands), jax.jit(f)(*operands))
+    if lowering == "halide":
+        assert " reverse(" not in step.lower(*operands).compile().as_text()

@@ -82,7 +82,10 @@ def _costs(op: Pool, role: str) -> dict[Callable[..., jax.Array], float]:
         staged = (
             _panel(op).staged * (op.cells("input") + op.cells("output")) * tuning.POOLED_STAGING
         )
-        found[_boxes] = (reads + results) * per_tap + listed * xla.SCALAR + staged + fixed
+        # Over a large window, a panel reads a part of each cell, which no prefetcher follows.
+        partial = op.channel_last and op.channels > _panel(op).width and not backward
+        far = op.cells("input") * tuning.POOLED_FAR * (partial and op.taps > tuning.FOLLOWED_TAPS)
+        found[_boxes] = (reads + results) * per_tap + listed * xla.SCALAR + staged + far + fixed
     one_table = op.shared or not op.channel_last  # For all the channels of a plane.
     if role == "max_pool_grad" and one_table and op.taps <= op.extended.cells("input"):
         homes = math.prod(op.extended.sizes) * bool(op.edges)

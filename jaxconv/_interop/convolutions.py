@@ -139,11 +139,8 @@ def _forward(call: _Call, unreversed: bool) -> Reading | None:
 
     def compute(run: Run, lhs: jax.Array, rhs: jax.Array, *source: jax.Array) -> jax.Array:
         x = _arranged(_regrouped(lhs, call.batch_groups, call.lhs), call.lhs, _data(op))
-        y = run(
-            "conv",
-            fitted.crop(op, x),
-            _arranged(source[0] if unreversed else rhs, call.rhs, _weight(op)),
-        )
+        weight = _arranged(source[0] if unreversed else rhs, call.rhs, _weight(op))
+        y = run("conv", fitted.crop(op, x), weight)
         return _arranged(y, _data(op), call.out)
 
     return Reading(op, "conv", compute)

@@ -226,10 +226,8 @@ def run(op: Conv, role: str, source: jax.Array, other: jax.Array, *bias: jax.Arr
     variant = plan.tiling.variant._replace(clips=op.clips)
 
     def one(piece: Conv, source: jax.Array, other: jax.Array) -> jax.Array:
-        shape, source = (
-            piece.shape(gives),
-            permuted(_padded(piece, source, plan.margins), plan.order),
-        )
+        source = permuted(_padded(piece, source, plan.margins), plan.order)
+        shape = piece.shape(gives)
         result = machine.call(
             machine.compiled(kernel.pipeline, variant),
             View(

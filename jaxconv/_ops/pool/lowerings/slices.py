@@ -50,12 +50,8 @@ def _cost(op: Pool, role: str) -> float:
         total += cells * (count * per_tap + tuning.COPY)
     total -= op.cells("output") * tuning.COPY / 2  # The last pass's result is not read again.
     both_ends = all(axis.before and axis.overhang > 0 for axis in op.axes)
-    if (
-        op.channel_last
-        and both_ends
-        and len(_groups(op)[0][1]) > 1
-        and role in ("sum_pool", "max_pool")
-    ):
+    masked = both_ends and len(op.axes) > 1 and op.taps <= tuning.MASKED_TAPS
+    if masked and op.channel_last and role in ("sum_pool", "max_pool"):
         total *= tuning.MASKED_CORNERS
     if role == "max_pool_winner" and op.pads:
         return total * _strided(op) + op.cells("input") * tuning.COPY

@@ -183,7 +183,7 @@ def plans(op: Conv, role: str) -> Iterator[Plan]:
             continue
         for nest, swapped in _nests(op, role, slides, order, margins):
             # Along rows, a cell serves too few products to hide its way from memory.
-            streamed = (op.cells("input") + op.cells("output")) * (not nest.lane) * xla.STREAMED
+            streamed = (op.cells("input") + op.cells("output")) * (not nest.lane) * xla.FOLDED
             for tiling in tilings(nest):
                 cost = tiling.nanoseconds + streamed + copied * xla.COPY + tuning.CALL
                 if tiling.listed <= tuning.MOST_LISTED:

@@ -111,7 +111,10 @@ class Tiling:
         products = (terms - blocked) * term(self.rows)
         products += blocked * term(((self.rows - 1) * self.variant.stride + block) / block)
         starts = runs * ((blocked > 0).astype(int) + (terms > blocked))
-        stores = sums * (tuning.STORE + (lane.out != 1) * self.lanes * tuning.STRIDED)
+        # Along a channel-last row, no other store of the tile shares a cell's line of the cache.
+        alone = not self.nest.lane and abs(lane.out) * self.nest.itemsize >= tuning.LINE_BYTES
+        per_lane = tuning.LONE_STORE if alone else tuning.STRIDED
+        stores = sums * (tuning.STORE + (lane.out != 1) * self.lanes * per_lane)
         chunks = ceil_div(self.terms, self.chunk) * self.variant.chunked
         tile = products + starts * tuning.RUN + (tuning.TILE + sums) * (1 + chunks) + stores
         apart = abs(self.nest.sweeps[-1].a_term) * self.nest.itemsize
@@ -157,7 +160,8 @@ class Tiling:
         most = max(tuning.BLOCK_BYTES // panel_bytes, 1)
         # A tile visits each of a block's panels, and those of groups read planes of their own.
         steps = [loop.a * self.nest.itemsize for loop in self.nest.panels if loop.size > 1]
-        if max(steps, default=0) >= tuning.FAR_BYTES:
+        # But scattered results share their lines with other panels, which must stay together.
+        if max(steps, default=0) >= tuning.FAR_BYTES and not self.variant.scattered:
             most = min(most, tuning.FAR_PANELS)
         blocks = ceil_div(self.panels, most)
 

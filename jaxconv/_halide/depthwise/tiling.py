@@ -145,7 +145,8 @@ class Tiling:
 
         # In place, rows along the last axis are not streams. In a buffer, only those are dense.
         dense = (self.along == len(op.axes) - 1) == panel.staged
-        moving = tuning.STAGED[op.channel_last] if panel.staged else tuning.IN_PLACE
+        staged = tuning.STAGED if op.channel_last else tuning.TRANSPOSED * panel.lanes
+        moving = staged if panel.staged else tuning.IN_PLACE
         line = tuning.LINE_BYTES / (panel.lanes * op.dtype.itemsize) * op.channel_last
         moved = (math.prod(self.source) + math.prod(self.grid)) * max(panel.vectors, line)
         return (cycles + moved * (moving + (not dense) * tuning.ACROSS)) * op.batch * self._panels

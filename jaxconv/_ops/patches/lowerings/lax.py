@@ -35,8 +35,9 @@ def fold(op: Patches, columns: jax.Array) -> jax.Array:
 def _cost(op: Patches, role: str) -> float:
     if role == "fold":
         return op.cells("output") * tuning.SCATTERED
-    # With too few channels for a vector, its loop runs along the taps, unless padding masks them.
-    narrow = op.channel_last and 2 * op.channels < tuning.LANES and op.taps > tuning.MASKED_TAPS
+    # With one channel, its loop reads runs of taps, unless padding masks them. With a few, it
+    # gathers, which is fast only on some processors.
+    narrow = op.channel_last and op.channels == 1 and op.taps > tuning.MASKED_TAPS
     unmasked = narrow and not any(axis.pads for axis in op.axes)
     return op.cells("output") * (tuning.FOLDED if unmasked else tuning.SCALAR)
 

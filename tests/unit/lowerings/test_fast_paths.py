@@ -13,6 +13,7 @@ from jaxconv._ops import pages
 from jaxconv._ops.fusion import unfused
 from jaxconv._ops.target import Target, targeting
 from tests import reference
+from tests.catalog import installed
 from tests.reference import random
 from tests.unit.lowerings.test_conformance import (
     channel_first,
@@ -49,7 +50,9 @@ def unpack(shape, weight_shape, stride, padding, dilation):
     return conv, random(*shape), random(*weight_shape), window, groups
 
 
-@pytest.mark.parametrize("extra", [True, pytest.param(False, marks=pytest.mark.thorough)])
+@pytest.mark.parametrize(
+    "extra", [True, *[pytest.param(False, marks=pytest.mark.thorough)] * installed("halide")]
+)
 @pytest.mark.parametrize("layer", LAYERS, ids=str)
 def test_choice_and_accuracy(layer, extra, request):
     if not extra:
@@ -66,6 +69,7 @@ def test_choice_and_accuracy(layer, extra, request):
     [*((layer, None) for layer in LAYERS), (LAYERS[7], "winograd"), (LAYERS[9], "fft")],
     ids=str,
 )
+@pytest.mark.thorough
 def test_nan_and_inf_stay_in_their_windows(layer, lowering):
     conv, x, weight, window, groups = unpack(*layer)
     conv = functools.partial(conv, lowering=lowering)
@@ -154,7 +158,8 @@ def test_long_kernels_and_strides_overlap_add(window, last):
         ([7, 19, 18], [(5, 4, 5), (1, 1, 1), [(2, 2)] * 3, (1, 1, 1)], 3),
     ],
 )
-@pytest.mark.parametrize("last", [False, pytest.param(True, marks=pytest.mark.thorough)])
+@pytest.mark.parametrize("last", [False, True])
+@pytest.mark.thorough
 def test_loops_over_blocks_of_taps(sizes, window, channels, last, monkeypatch):
     monkeypatch.setattr("jaxconv._ops.tuning.MOVED", np.inf)  # The layout stays.
     x, weight = random(2, 2 * channels, *sizes), random(4, channels, *window[0])

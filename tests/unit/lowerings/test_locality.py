@@ -69,6 +69,7 @@ def test_the_chooser_can_pick_only_local_lowerings():
 
 @pytest.mark.parametrize("lowering", CHOOSABLE)
 @generated(0.5)
+@pytest.mark.thorough
 def test_convolutions(lowering, rng):
     check_locality(rng, *draw_conv(rng, lowering))
 

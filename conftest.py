@@ -1,5 +1,9 @@
 """Settings for all tests, and the names that docstring examples use."""
 
+import math
+import random
+from collections import defaultdict
+
 import jax
 import jax.numpy as jnp
 import pytest
@@ -32,6 +36,8 @@ settings.load_profile("fixed")
 def pytest_addoption(parser):
     parser.addoption("--optimised", action="store_true", help="compile every test as users do")
     parser.addoption("--thorough", action="store_true", help="run the slow tests too")
+    parser.addoption("--sample", type=float, default=0, help="run this share of each slow test")
+    parser.addoption("--seed", default="", help="draw another sample")
 
 
 def pytest_configure(config):
@@ -44,8 +50,19 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(config, items):
     for item in filter(_is_crossed, items):
         item.add_marker("thorough")
-    if not config.getoption("--thorough"):
-        items[:] = [item for item in items if not item.get_closest_marker("thorough")]
+    share = 1 if config.getoption("--thorough") else config.getoption("--sample")
+    left_out = set(_not_sampled(items, share, random.Random(config.getoption("--seed"))))
+    items[:] = [item for item in items if item not in left_out]
+
+
+def _not_sampled(items, share, rng):
+    """Each test's thorough cases, less a share that is rounded up."""
+    tests = defaultdict(list)
+    for item in items:
+        if item.get_closest_marker("thorough"):
+            tests[item.nodeid.partition("[")[0]].append(item)
+    for cases in tests.values():
+        yield from rng.sample(cases, len(cases) - math.ceil(share * len(cases)))
 
 
 def _is_crossed(item):

@@ -53,8 +53,9 @@ VARIANTS_OF_OPS = {
 STORED = {"convnext depthwise": 0.02, "adaptive mean": 0.05}
 
 # The dtype, whether channel-last, and the number of GPUs.
+USUAL = [("float32", False, 1), ("bfloat16", True, 4)]
 VARIANTS = [
-    pytest.param(*variant, marks=[pytest.mark.thorough] * (variant[0] == "float16"))
+    pytest.param(*variant, marks=[pytest.mark.thorough] * (variant not in USUAL))
     for variant in itertools.product(["float32", "bfloat16", "float16"], [False, True], [1, 4])
 ]
 

@@ -5,7 +5,7 @@ import pytest
 
 from tests.lax_calls import check_convolution, check_pool
 
-THOROUGH = [pytest.param(first, marks=pytest.mark.thorough) for first in range(200, 500, 50)]
+pytestmark = pytest.mark.thorough
 
 
 @pytest.fixture(autouse=True)
@@ -14,13 +14,13 @@ def _free_compiled_code():
     jax.clear_caches()
 
 
-@pytest.mark.parametrize("first", [0, 50, 100, 150, *THOROUGH])
+@pytest.mark.parametrize("first", range(0, 500, 20))
 def test_convolutions(first):
-    for seed in range(first, first + 50):
+    for seed in range(first, first + 20):
         check_convolution(seed)
 
 
-@pytest.mark.parametrize("first", [0, 40])
+@pytest.mark.parametrize("first", range(0, 80, 20))
 def test_pools(first):
-    for seed in range(first, first + 40):
+    for seed in range(first, first + 20):
         check_pool(seed)

@@ -16,6 +16,7 @@ from tests.reference import assert_close
 LOWERINGS = [each.name for each in FAMILIES[Conv] if not each.base]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("lowering", LOWERINGS)
 @pytest.mark.parametrize(("index", "order"), list(enumerate(itertools.permutations("FCK"))))
 def test_weight_order(lowering, index, order):

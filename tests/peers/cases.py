@@ -5,7 +5,6 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-import pytest
 
 FAMILIES = [
     "conv",
@@ -209,12 +208,6 @@ def draw_resampling(seed, torch):
 
 def cotangent(shape):
     return np.random.default_rng(0).standard_normal(tuple(shape), np.float32)
-
-
-def seeds(count):
-    """The first third, and the rest under --thorough."""
-    rest = (pytest.param(seed, marks=pytest.mark.thorough) for seed in range(count // 3, count))
-    return [*range(count // 3), *rest]
 
 
 def run_jaxconv(namespace, call):

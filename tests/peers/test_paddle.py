@@ -34,14 +34,16 @@ def run_paddle(call):
     return [x.numpy() for x in (y, *mask, *gradients)]
 
 
-@pytest.mark.parametrize("seed", cases.seeds(cases.PER_FAMILY))
+@pytest.mark.thorough
+@pytest.mark.parametrize("seed", range(cases.PER_FAMILY))
 @pytest.mark.parametrize("family", cases.FAMILIES)
 def test_generated_calls(family, seed, in_child):
     call = cases.draw(family, seed, torch=False)
     cases.assert_agree(cases.run_jaxconv(nn.functional, call), in_child(run_paddle, call), call)
 
 
-@pytest.mark.parametrize("seed", cases.seeds(cases.RESAMPLING_CALLS))
+@pytest.mark.thorough
+@pytest.mark.parametrize("seed", range(cases.RESAMPLING_CALLS))
 def test_generated_resampling(seed, in_child):
     call = cases.draw_resampling(seed, torch=False)
     cases.assert_agree(cases.run_jaxconv(nn.functional, call), in_child(run_paddle, call), call)

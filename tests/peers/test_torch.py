@@ -31,14 +31,16 @@ def run_torch(call):
     return [x.detach().numpy() for x in (y, *mask, *gradients)]
 
 
-@pytest.mark.parametrize("seed", cases.seeds(cases.PER_FAMILY))
+@pytest.mark.thorough
+@pytest.mark.parametrize("seed", range(cases.PER_FAMILY))
 @pytest.mark.parametrize("family", cases.FAMILIES)
 def test_generated_calls(family, seed):
     call = cases.draw(family, seed, torch=True)
     cases.assert_agree(cases.run_jaxconv(compat.nn.functional, call), run_torch(call), call)
 
 
-@pytest.mark.parametrize("seed", cases.seeds(cases.RESAMPLING_CALLS))
+@pytest.mark.thorough
+@pytest.mark.parametrize("seed", range(cases.RESAMPLING_CALLS))
 def test_generated_resampling(seed):
     call = cases.draw_resampling(seed, torch=True)
     cases.assert_agree(cases.run_jaxconv(compat.nn.functional, call), run_torch(call), call)

@@ -203,14 +203,15 @@ def test_complex_gradients_follow_jax(name):
 def test_half_precision(name, dtype):
     entry = ENTRIES[name]
 
+    @functools.partial(jax.jit, static_argnums=0)
     def step(entry, *operands):
         y, back = jax.vjp(entry, *operands)
         return y, *back(jnp.ones_like(y))
 
     operands = entry.operands(dtype=dtype)
-    got = jax.jit(step, static_argnums=0)(entry, *operands)
+    got = step(entry, *operands)
     assert {x.dtype for x in got} == {np.dtype(dtype)}
-    want = step(base(name), *(x.astype(jnp.float32) for x in operands))
+    want = step(base(name), *(np.float32(x) for x in operands))
     assert_all_close(got, want, float(jnp.finfo(dtype).eps))
 
 

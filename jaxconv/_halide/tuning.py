@@ -4,7 +4,7 @@
 # and each is a kernel to compile, so there are few.
 TILES = {
     16: [(2, 6), (3, 4), (1, 8), (4, 2), (5, 2), (8, 1)],
-    32: [(4, 6), (3, 8), (2, 8), (1, 8), (4, 3), (8, 1)],
+    32: [(4, 6), (3, 8), (5, 5), (2, 12), (2, 8), (1, 8), (4, 3), (8, 1)],
 }
 OTHER_TILE = 1.02  # The first is the steadiest, so it takes near ties.
 
@@ -39,6 +39,8 @@ MOST_LISTED = 2**23  # The same, where one sample is larger than that.
 
 # Cycles.
 LATENCY = 4.5  # Of a multiply-add, with some slack. Two start in each cycle, and so do two loads.
+LOAD = 1 / 16  # What each load adds, even where there is room for it...
+BROADCAST = {16: LOAD, 32: 1 / 6}  # ...or if it is a cell for all lanes, by registers.
 UNALIGNED = 1.5  # Loads along a row often straddle two cache lines, and count this many times.
 FETCHED = 0.045  # A byte of a panel that is too large for the first-level cache.
 RUN = 8  # Starting a run of terms.
@@ -51,7 +53,7 @@ STRIDED = 1.5  # Reading or writing one cell that is not beside the last.
 LONE_STORE = 6  # Writing one that is alone in its line of the cache.
 TASK = 50_000  # Less work than this is not worth handing to another thread.
 
-FAR_TERMS = 0.08  # Products take this much longer when their terms lie far apart.
+FAR_TERMS = {16: 0.08, 32: 0.15}  # Products take this much longer when terms lie far apart.
 CHANNEL_LANES = 2  # Vectors along depthwise channels wait on memory, and take this much longer.
 TRANSPOSED_REUSE = 32  # Products for each cell, from which transposing it may pay.
 TASKS_PER_THREAD = 4  # So that a thread which starts late holds nobody up.

@@ -32,11 +32,16 @@ class Variant(NamedTuple):
     chunked: bool  # Whether the terms come in several chunks.
     block: int  # The terms that a sliding tile takes at a time; 0 if none slides.
     stride: int  # The terms from one row of a sliding tile to the next.
+    overlaps: bool  # Whether the last vector repeats lanes of the one before.
     clips: bool = False
 
     @property
     def width(self) -> int:
         return self.vectors * self.lanes
+
+    def place(self, lane: Any, overlap: Any) -> Any:
+        """Of a lane, along a loop so short that the last vector must be moved back to fit."""
+        return lane - lane // (self.width - self.lanes) * overlap if self.overlaps else lane
 
 
 class Tables(NamedTuple):
@@ -60,6 +65,7 @@ class Steps(NamedTuple):
     chunk_size: int
     most_squares: int
     term_last: int
+    overlap: int  # The lanes that the last vector repeats.
     b_lane: int
     out_lane: int
     out_part: int  # Each part has a result of its own.
@@ -112,7 +118,8 @@ def pipeline(variant: Variant) -> tuple[hl.Func, list[Any]]:
         return r
 
     def product(table: Any, run: Any, row: Any, cell: Any, term: Any) -> Any:
-        at = start[row, panel, tile, task] + table(0, run, *kind) + lane * variant.a_lane
+        at = start[row, panel, tile, task] + table(0, run, *kind)
+        at += variant.place(lane, steps.overlap) * variant.a_lane
         term = upto(table(1, run, *kind) + term, steps.chunk_size - 1)
         factor = packed[0 if variant.b_shared else lane, term, panel, chunk, task]
         return a[upto(at + cell * steps.a_term, steps.a_last)] * factor
@@ -147,11 +154,12 @@ def pipeline(variant: Variant) -> tuple[hl.Func, list[Any]]:
     s.where(s_tile < tasks(3, s_task))
     s.where(s_panel < tasks(4, s_task))
     s_band, s_block, s_part = share(s_task)
-    at = s_lane if variant.bias_lane else rows(2, s_row, s_tile, s_band)
+    place = variant.place(s_lane, steps.overlap)
+    at = place if variant.bias_lane else rows(2, s_row, s_tile, s_band)
     value = total[*there] + bias[upto(panels(3, s_panel, s_block) + at, steps.bias_last)]
     at = rows(1, s_row, s_tile, s_band) + panels(2, s_panel, s_block) + s_part * steps.out_part
     out[lane] = hl.undef(real)
-    at += s_lane * steps.out_lane if variant.scattered else s_lane
+    at += place * steps.out_lane if variant.scattered else place
     out[upto(at, steps.out_last)] = machine.clipped(value, low, high) if variant.clips else value
 
     # How: a task packs its panels of b, and runs its tiles past them.

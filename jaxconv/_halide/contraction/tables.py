@@ -27,7 +27,7 @@ def tabulate(tiling: Tiling) -> tuple[Tables, Steps]:
     band_sizes, places = _shares(len(tiles), bands)
 
     loops = [(np.arange(loop.size), loop) for loop in nest.panels]
-    loops += [(piece_starts(lane.size, tiling.width), lane)] if nest.lane else []
+    loops += [(piece_starts(lane.size, tiling.width - tiling.overlap), lane)] if nest.lane else []
     panels = outer_sum(np.outer(at, loop[1:]) for at, loop in loops)
     block_sizes, columns = _shares(len(panels), blocks)
 
@@ -61,12 +61,13 @@ def tabulate(tiling: Tiling) -> tuple[Tables, Steps]:
     _, out_last, bias_last = tiles.max((0, 1))
     out_last += (parts - 1) * nest.cells
     lasts = np.array([max(reaches, default=0), terms.max(), out_last, bias_last])
-    lasts += panels.max(0) + (tiling.width - 1) * np.maximum(lane[1:], 0)
+    lasts += panels.max(0) + (tiling.width - tiling.overlap - 1) * np.maximum(lane[1:], 0)
     steps = Steps(
         a_term,
         tiling.chunk,
         int(squares.max()),
         int(terms.max()),
+        tiling.overlap,
         lane.b,
         lane.out,
         nest.cells,

@@ -21,7 +21,8 @@ def tilings(nest: Nest) -> Iterator["Tiling"]:
         return
     for vectors, rows in tuning.TILES[machine.REGISTERS]:
         # With so few rows, a tile is bound by its loads, and pays only by wasting no lane.
-        if vectors * lanes <= count and (rows > 2 or count % (vectors * lanes) == 0):
+        fits = vectors * lanes <= count or (nest.lane and vectors == ceil_div(count, lanes))
+        if fits and (rows > 2 or count % (vectors * lanes) == 0):
             yield Tiling(nest, rows, vectors, lanes)
     last = nest.sweeps[-1]
     if last.a_term and last.result.a / last.a_term in (1, 2) and not nest.runs_along(last):
@@ -44,6 +45,11 @@ class Tiling:
     @property
     def width(self) -> int:
         return self.vectors * self.lanes
+
+    @property
+    def overlap(self) -> int:
+        """The lanes by which a panel is wider than their loop."""
+        return max(self.width - self.nest.vectorised.size, 0)
 
     @property
     def terms(self) -> int:
@@ -76,9 +82,8 @@ class Tiling:
         shape = 8 * self.nest.itemsize, self.rows, self.vectors, self.lanes
         last = self.nest.sweeps[-1]
         sliding = self.block, self.block and last.result.a // last.a_term
-        return Variant(
-            *shape, lane.a, not self.nest.lane, lane.bias, lane.out != 1, chunked, *sliding
-        )
+        lanes = lane.a, not self.nest.lane, lane.bias, lane.out != 1
+        return Variant(*shape, *lanes, chunked, *sliding, overlaps=self.overlap > 0)
 
     @functools.cached_property
     def _work(self) -> tuple[int, float]:
@@ -97,12 +102,14 @@ class Tiling:
         spills = self.chunk * self._term_bytes > tuning.CACHE_WAYS * tuning.WAY_BYTES
         fetched = spills * self._term_bytes * tuning.FETCHED
 
+        load = tuning.LOAD if lane.a else tuning.BROADCAST[machine.REGISTERS]
+
         def term(cells: float) -> float:
             if self.nest.lane:
                 loads = self.vectors + cells * (self.vectors if lane.a else 1)
             else:
                 loads = 1 + cells * self.vectors * tuning.UNALIGNED * lane.a
-            return max(sums / 2, loads / 2, tuning.LATENCY, fetched) + loads / 16
+            return max(sums / 2, loads / 2, tuning.LATENCY, fetched) + loads * load
 
         blocked = [
             kind.slides * (kind.terms // block * block) for kind in self.nest.sweeps[-1].kinds
@@ -119,7 +126,8 @@ class Tiling:
         tile = products + starts * tuning.RUN + (tuning.TILE + sums) * (1 + chunks) + stores
         apart = abs(self.nest.sweeps[-1].a_term) * self.nest.itemsize
         if not lane.a:
-            tile += products * tuning.FAR_TERMS * min(apart / tuning.FAR_BYTES, 1)
+            far = tuning.FAR_TERMS[machine.REGISTERS] * min(apart / tuning.FAR_BYTES, 1)
+            tile += products * far
         elif self.nest.lane:
             tile *= tuning.CHANNEL_LANES
         return int(tiles.sum()), float(tiles @ tile)

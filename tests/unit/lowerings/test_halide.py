@@ -236,7 +236,8 @@ def test_kernels_compile_for_other_processors(name, lanes, registers, tmp_path):
         return (tmp_path / "k.s").read_text()
 
     vectors, height = tuning.TILES[registers][0]
-    dense = contraction.Variant(32, height, vectors, lanes, 0, False, 1, False, False, 0, 0, True)
+    shape = 32, height, vectors, lanes, 0, False, 1, False, False, 0, 0
+    dense = contraction.Variant(*shape, overlaps=True, clips=True)
     sliding = dense._replace(rows=8, vectors=1, a_lane=1, b_shared=True, block=5, stride=1)
     for variant in (dense, dense._replace(scattered=True, chunked=True), sliding):
         blocks = re.split(r"\n\.?LBB|\n(?:#|;) %bb", assembly(contraction.pipeline, variant))

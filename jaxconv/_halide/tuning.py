@@ -97,7 +97,7 @@ IN_PLACE = 0.75
 STAGED = 2.25  # ...through a buffer...
 TRANSPOSED = 0.7  # ...for each of its lanes, if that is channel-first...
 ACROSS = 0.5  # ...and the more that it takes when a tile's rows lie the wrong way.
-SQUARE = 4  # LLVM transposes a square of this side best, however wide the vectors are.
+SQUARE = 4  # The fewest cells of each lane that repay transposing in registers.
 STAGED_BYTES = 4 * 2**20  # A larger buffer would leave the last-level cache.
 
 # Along the rows of channel-first planes.

@@ -13,6 +13,7 @@ import halide as hl
 
 from jaxconv._halide import machine, tuning
 from jaxconv._halide.machine import upto
+from jaxconv._halide.transposes import Transposed
 
 
 class Panel(NamedTuple):
@@ -25,8 +26,8 @@ class Panel(NamedTuple):
 
     @property
     def side(self) -> int:
-        """Of the squares that transpose a plane, which must have that many cells."""
-        return min(self.lanes, tuning.SQUARE)
+        """The cells of a plane that are transposed at a time. It must have that many."""
+        return max(min(self.lanes, tuning.SQUARE), self.lanes // 2)
 
     @property
     def width(self) -> int:
@@ -35,7 +36,8 @@ class Panel(NamedTuple):
 
 def lanes(channels: int, itemsize: int, *planes: int) -> int:
     """Of a panel's vectors. `planes` are the cells of any that it must transpose."""
-    return machine.lanes(min([channels, *(n for n in planes if n < tuning.SQUARE)]), itemsize)
+    most = [n if n < tuning.SQUARE else 2 * n for n in planes]
+    return machine.lanes(min([channels, *most]), itemsize)
 
 
 class Sizes(NamedTuple):
@@ -85,20 +87,27 @@ class Walk:
         """A function of `(lane, cell, inner, job)`."""
         if not staged:
             return lambda *at: array[self.place(cells, *at)]
-        lane, job, side = self.lane, self.job, self.panel.side
-        cell, part, square, vector = hl.vars("cell part square vector")
-        read, buffer = hl.Func("read"), hl.Func("buffer")
-        step = self.sizes.channels if self.panel.channel_last else 1
-        read[cell, lane, job] = array[self.place(cells, lane, cell * step, 0, job)]
-        buffer[lane, cell, job] = read[cell, lane, job]
+        (vectors, lanes, *_), side, job = self.panel, self.panel.side, self.job
+        buffer, (square, vector) = hl.Func("buffer"), hl.vars("square vector")
         if self.panel.channel_last:
+            place = self.place(cells, self.lane, self.column * self.sizes.channels, 0, job)
+            buffer[self.lane, self.column, job] = array[place]
             self.in_registers(buffer)
-        else:  # A square is loaded along its cells, shuffled, and stored along its channels.
-            buffer.split(lane, vector, lane, self.panel.lanes).split(lane, part, lane, side)
-            buffer.split(cell, square, cell, side, hl.TailStrategy.ShiftInwards)
-            buffer.reorder(lane, cell, part, square, vector).never_partition_all()
-            buffer.vectorize(lane).unroll(cell).unroll(part)
-            read.compute_at(buffer, part).vectorize(cell).unroll(lane)
+        else:
+
+            def read(lane: Any, cell: Any) -> Any:
+                at = vector * lanes + lane, self._first(square, cells) + cell
+                return array[self.place(cells, *at, 0, job)]
+
+            block = Transposed(read, lanes, side, (square, vector, job))
+            _, (lane, cell, *outer) = machine.loops(lanes, side, self._squares(cells), vectors)
+            at = outer[1] * lanes + lane, upto(self._first(outer[0], cells) + cell, cells - 1)
+            buffer[self.lane, self.column, job] = hl.undef(array.type())
+            buffer[*at, job] = block(lane, cell, *outer, job)
+            buffer.update().allow_race_conditions().never_partition_all().vectorize(lane).unroll(
+                cell
+            )
+            block.compute_at(buffer, outer[0])
         self._buffers.append(buffer)
         return lambda lane, cell, _, job: buffer[lane, upto(cell, cells - 1), job]
 
@@ -141,15 +150,24 @@ class Walk:
     def _unstaged(self, buffer: hl.Func, cells: Any) -> tuple[hl.Func, Any, Any]:
         """A channel-first array from each job's buffer, and its loops over jobs and tasks."""
         (vectors, lanes, *_), side = self.panel, self.panel.side
-        counts = side, side, lanes // side, (cells + side - 1) // side, vectors
-        _, (cell, lane, part, square, vector, own, task), job = self._over_jobs(*counts)
-        at = vector * lanes + part * side + lane, hl.min(square * side, cells - side) + cell
-        out, read = hl.Func("out"), hl.Func("read")
-        read[self.lane, self.column, self.job] = buffer[self.lane, self.column, self.job]
+        out, outer = hl.Func("out"), (*hl.vars("square vector"), self.job)
+
+        def read(cell: Any, lane: Any) -> Any:
+            return buffer[outer[1] * lanes + lane, self._first(outer[0], cells) + cell, self.job]
+
+        block, counts = Transposed(read, side, lanes, outer), (side, lanes, self._squares(cells))
+        _, (cell, lane, square, vector, own, task), job = self._over_jobs(*counts, vectors)
+        at = vector * lanes + lane, self._first(square, cells) + cell
         out[self.lane] = hl.undef(buffer.type())
-        out[self.place(cells, *at, 0, job)] = read[*at, job]
-        write = out.update().allow_race_conditions().never_partition_all()
-        write.vectorize(cell).unroll(lane).unroll(part)
-        read.compute_at(out, part).vectorize(self.lane).unroll(self.column)
+        out[self.place(cells, *at, 0, job)] = block(cell, lane, square, vector, job)
+        out.update().allow_race_conditions().never_partition_all().vectorize(cell).unroll(lane)
+        block.compute_at(out, square)
         self._buffers.append(buffer)
         return out, own, task
+
+    def _squares(self, cells: Any) -> Any:
+        return (cells + self.panel.side - 1) // self.panel.side
+
+    def _first(self, square: Any, cells: Any) -> Any:
+        """A square's first cell. The last square is moved back to end with the plane."""
+        return hl.min(square * self.panel.side, cells - self.panel.side)

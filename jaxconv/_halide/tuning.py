@@ -39,8 +39,8 @@ MOST_LISTED = 2**23  # The same, where one sample is larger than that.
 
 # Cycles.
 LATENCY = 4.5  # Of a multiply-add, with some slack. Two start in each cycle, and so do two loads.
-LOAD = 1 / 16  # What each load adds, even where there is room for it...
-BROADCAST = {16: LOAD, 32: 1 / 6}  # ...or if it is a cell for all lanes, by registers.
+LOAD = 1 / 16  # What a load adds even where there is room for it...
+MATRIX_LOAD = {16: LOAD, 32: 1 / 6}  # ...and in a matrix product, by the number of registers.
 UNALIGNED = 1.5  # Loads along a row often straddle two cache lines, and count this many times.
 FETCHED = 0.045  # A byte of a panel that is too large for the first-level cache.
 RUN = 8  # Starting a run of terms.
@@ -95,7 +95,7 @@ STENCIL_EVICTED = {WAY_BYTES: 0.3, 64 * 2**10: 2}
 # Panels of channels. Cycles to read or write one vector of an array...
 IN_PLACE = 0.75
 STAGED = 2.25  # ...through a buffer...
-TRANSPOSED = 0.7  # ...for each of its lanes, if that is channel-first...
+TRANSPOSED = 0.9  # ...for each of its lanes, if that is channel-first...
 ACROSS = 0.5  # ...and the more that it takes when a tile's rows lie the wrong way.
 SQUARE = 4  # The fewest cells of each lane that repay transposing in registers.
 STAGED_BYTES = 4 * 2**20  # A larger buffer would leave the last-level cache.

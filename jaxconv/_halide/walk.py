@@ -87,29 +87,31 @@ class Walk:
         """A function of `(lane, cell, inner, job)`."""
         if not staged:
             return lambda *at: array[self.place(cells, *at)]
-        (vectors, lanes, *_), side, job = self.panel, self.panel.side, self.job
-        buffer, (square, vector) = hl.Func("buffer"), hl.vars("square vector")
+        buffer = hl.Func("buffer")
         if self.panel.channel_last:
-            place = self.place(cells, self.lane, self.column * self.sizes.channels, 0, job)
-            buffer[self.lane, self.column, job] = array[place]
+            place = self.place(cells, self.lane, self.column * self.sizes.channels, 0, self.job)
+            buffer[self.lane, self.column, self.job] = array[place]
             self.in_registers(buffer)
         else:
-
-            def read(lane: Any, cell: Any) -> Any:
-                at = vector * lanes + lane, self._first(square, cells) + cell
-                return array[self.place(cells, *at, 0, job)]
-
-            block = Transposed(read, lanes, side, (square, vector, job))
-            _, (lane, cell, *outer) = machine.loops(lanes, side, self._squares(cells), vectors)
-            at = outer[1] * lanes + lane, upto(self._first(outer[0], cells) + cell, cells - 1)
-            buffer[self.lane, self.column, job] = hl.undef(array.type())
-            buffer[*at, job] = block(lane, cell, *outer, job)
-            buffer.update().allow_race_conditions().never_partition_all().vectorize(lane).unroll(
-                cell
-            )
-            block.compute_at(buffer, outer[0])
+            self._fill_transposed(buffer, array, cells)
         self._buffers.append(buffer)
         return lambda lane, cell, _, job: buffer[lane, upto(cell, cells - 1), job]
+
+    def _fill_transposed(self, buffer: hl.Func, array: Any, cells: Any) -> None:
+        (vectors, lanes, *_), side = self.panel, self.panel.side
+        outer = (*hl.vars("square vector"), self.job)
+
+        def read(lane: Any, cell: Any) -> Any:
+            at = outer[1] * lanes + lane, self._first(outer[0], cells) + cell
+            return array[self.place(cells, *at, 0, self.job)]
+
+        block = Transposed(read, lanes, side, outer)
+        _, (lane, cell, square, vector) = machine.loops(lanes, side, self._squares(cells), vectors)
+        at = vector * lanes + lane, upto(self._first(square, cells) + cell, cells - 1)
+        buffer[self.lane, self.column, self.job] = hl.undef(array.type())
+        buffer[*at, self.job] = block(lane, cell, square, vector, self.job)
+        buffer.update().allow_race_conditions().never_partition_all().vectorize(lane).unroll(cell)
+        block.compute_at(buffer, square)
 
     def stage(self, consumer: hl.Func, job: Any, task: Any) -> None:
         """Fill the buffers in these loops. Allocating for each job would take longer than some."""

@@ -102,7 +102,7 @@ class Tiling:
         spills = self.chunk * self._term_bytes > tuning.CACHE_WAYS * tuning.WAY_BYTES
         fetched = spills * self._term_bytes * tuning.FETCHED
 
-        load = tuning.LOAD if lane.a else tuning.BROADCAST[machine.REGISTERS]
+        load = tuning.LOAD if lane.a else tuning.MATRIX_LOAD[machine.REGISTERS]
 
         def term(cells: float) -> float:
             if self.nest.lane:

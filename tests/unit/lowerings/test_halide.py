@@ -73,7 +73,7 @@ def checked(pipeline, variant):
 def test_every_plan(rng):
     """Tiny tiles, chunks and tasks bring small arrays to every path."""
     sizes, window = draw_window(rng, rank := int(rng.integers(1, 4)))
-    batch, groups, channels, filters = rng.choice([1, 1, 2, 4, 5], 4).tolist()
+    batch, groups, channels, filters = rng.choice([1, 1, 2, 3, 4, 5], 4).tolist()
     op = Conv(
         batch=batch,
         channels=groups * channels,
@@ -307,6 +307,26 @@ def test_pools_of_whole_vectors(channels, last, monkeypatch):
     mean, back = jax.vjp(channel_first(functools.partial(J.avg_pool2d, **options), 2, last), y)
     assert_close(mean, reference.avg_pool(y, windows))
     assert_close(back(y)[0], reference.avg_pool_grad(y, windows, y))
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("last", [False, True])
+@pytest.mark.parametrize("vectors", [1.5, 2.5])
+def test_a_tiles_last_vector_overlaps(vectors, last, monkeypatch):
+    monkeypatch.setattr(machine, "compiled", checked)
+    width, window = int(vectors * machine.VECTOR_BYTES / 4), [(3, 3), (1, 1), [(1, 1)] * 2, (1, 1)]
+    x, weight, bias = random(2, width, 9, 7), random(width, width, 3, 3), random(width)
+    check_conv(x, weight, window, 1, "halide", last)
+    fused = functools.partial(J.conv2d, padding=1, activation=jax.nn.relu, lowering="halide")
+    want = reference.conv(x, weight, *window[1:]) + bias[:, None, None]
+    assert_close(channel_first(fused, 2, last)(x, weight, bias), np.maximum(want, 0))
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("cells", [1, 3, 4, 7, 8, 11])
+def test_planes_about_as_small_as_a_transposed_block(cells, monkeypatch):
+    monkeypatch.setattr(machine, "compiled", checked)
+    check_conv(random(2, 35, cells), random(35, 1, 3), [[3], [1], [(1, 1)], [1]], 35, "halide")
 
 
 @pytest.mark.parametrize("last", [False, True])

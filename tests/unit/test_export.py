@@ -32,6 +32,7 @@ def test_symbolic_batch(name):
 
 
 @pytest.mark.parametrize("lowering", ["matmul", "winograd", "fft"])
+@pytest.mark.thorough
 def test_symbolic_batch_in_pieces(lowering, monkeypatch, pieces):
     for budget in ("CPU_BUDGET", "ACCELERATOR_BUDGET"):
         monkeypatch.setattr(f"jaxconv._ops.tuning.{budget}", 1024)

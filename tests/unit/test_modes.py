@@ -23,6 +23,7 @@ def test_promotion_is_strict():
 
 @pytest.mark.parametrize("algorithm", ["TF32_TF32_F32", "BF16_BF16_F32_X3", "F16_F16_F16"])
 @pytest.mark.parametrize("name", [name for name in ENTRIES if "conv" in name])
+@pytest.mark.thorough
 def test_algorithms_for_matrix_products_are_ignored_as_in_lax(name, algorithm):
     operands = jax.device_put(ENTRIES[name].operands(), jax.devices("cpu")[0])
     with jax.default_matmul_precision(algorithm):
@@ -50,6 +51,7 @@ def test_export_of_a_symbolic_number_of_mapped_operands(name):
 @pytest.mark.parametrize(
     ("lowering", "stride"), [(None, 1), ("lax", 1), ("reshape", 3), ("stack", 3)]
 )
+@pytest.mark.thorough
 def test_max_pools_of_narrow_dtypes(dtype, lowering, stride):
     sign = 1 if dtype == "float8_e8m0fnu" else -1
     x = (sign * 2.0 ** np.random.default_rng(0).integers(0, 3, (1, 2, 7, 7))).astype(

@@ -60,6 +60,7 @@ def test_spatially_sharded(name, kind):
 
 @each_mesh
 @pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.thorough
 def test_eager_call_needs_no_mesh_context(name, kind):
     entry = ENTRIES[name]
     y = entry(*placed(mesh_of(kind), P("d"), *entry.operands()))
@@ -79,6 +80,7 @@ def test_shard_map(name):
 
 
 @each_entry
+@pytest.mark.thorough
 def test_per_sample_gradients_on_an_explicit_mesh(name):
     entry, mesh = ENTRIES[name], mesh_of(AxisType.Explicit)
     operands = placed(mesh, P("d"), *entry.operands())

@@ -71,6 +71,7 @@ def test_first_and_second_derivatives(name, x64):
 
 
 @each_entry
+@pytest.mark.thorough
 def test_jacobians_and_transpose(name):
     entry = ENTRIES[name]
     x, *rest = entry.operands(batch=1)
@@ -92,6 +93,7 @@ def test_jacobians_and_transpose(name):
 
 
 @each_entry
+@pytest.mark.thorough
 def test_checkpoint_inside_scan(name):
     entry = ENTRIES[name]
     x, *rest = entry.operands(batch=8)
@@ -182,6 +184,7 @@ def test_per_sample_gradients_and_ensembles_keep_fast_lowerings():
 
 @pytest.mark.parametrize("name", [n for n in PLAIN_XLA if "conv" in n or "fold" in n])
 @jax.numpy_dtype_promotion("standard")
+@pytest.mark.thorough
 def test_complex_gradients_follow_jax(name):
     entry = ENTRIES[name]
     operands = [a + 1j * b for a, b in zip(entry.operands(0), entry.operands(1))][:2]

@@ -25,6 +25,7 @@ def export(function, operands, symbolic=None, **options):
 
 
 @pytest.mark.parametrize("name", PLAIN_XLA)
+@pytest.mark.thorough
 def test_symbolic_batch(name):
     exported = export(grads(ENTRIES[name]), ENTRIES[name].operands(), "b, ...")
     operands = ENTRIES[name].operands(batch=8)

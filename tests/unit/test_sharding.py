@@ -32,6 +32,7 @@ def placed(mesh, spec, x, *rest):
 
 @each_mesh
 @each_entry
+@pytest.mark.thorough
 def test_batch_sharded_step_gathers_nothing(name, kind):
     entry, mesh = ENTRIES[name], mesh_of(kind)
     operands = placed(mesh, P("d"), *entry.operands())

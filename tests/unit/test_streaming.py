@@ -54,6 +54,7 @@ def test_generated_streams(name, rng):
         ("conv1d_transpose", (16, 2, 1), {"stride": 3, "padding": "same_upper"}),
     ],
 )
+@pytest.mark.thorough
 def test_under_scan(name, weight, options):
     x, weight = random(16, 72), random(*weight)
     step = functools.partial(getattr(streaming, name), weight=weight, **options)

@@ -112,7 +112,7 @@ def draw_conv(rng, lowering):
 
 
 @each_lowering(Conv)
-@generated()
+@generated(0.6)
 def test_convolutions(lowering, rng):
     check_conv(*draw_conv(rng, lowering))
 
@@ -222,7 +222,7 @@ def test_every_pool_lowering_is_listed():
 
 
 @pytest.mark.parametrize(("lowering", "regular"), POOL_LOWERINGS)
-@generated()
+@generated(0.6)
 def test_max_pools(lowering, regular, rng):
     check_max_pool(rng, *draw_pool(rng, "max", regular, lowering), lowering)
 
@@ -252,7 +252,7 @@ def check_max_pool(rng, function, sizes, windows, lowering=None, ties=True):
 
 
 @pytest.mark.parametrize(("lowering", "regular"), POOL_LOWERINGS)
-@generated()
+@generated(0.6)
 def test_average_pools(lowering, regular, rng):
     check_average_pool(rng, *draw_pool(rng, "avg", regular, lowering), lowering)
 

@@ -53,7 +53,11 @@ def unpack(shape, weight_shape, stride, padding, dilation):
 @pytest.mark.parametrize(
     "extra", [True, *[pytest.param(False, marks=pytest.mark.thorough)] * installed("halide")]
 )
-@pytest.mark.parametrize("layer", LAYERS, ids=str)
+@pytest.mark.parametrize(
+    "layer",
+    [*LAYERS[::2], *(pytest.param(layer, marks=pytest.mark.thorough) for layer in LAYERS[1::2])],
+    ids=str,
+)
 def test_choice_and_accuracy(layer, extra, request):
     if not extra:
         request.getfixturevalue("without_halide")
@@ -142,6 +146,7 @@ def test_matmul_weight_gradient_in_blocks_of_channels(monkeypatch):
         [(20, 9), (10, 2), [(3, 0), (1, 2)], (1, 1)],
     ],
 )
+@pytest.mark.thorough
 def test_long_kernels_and_strides_overlap_add(window, last):
     sizes = [301] if len(window[0]) == 1 else [53, 20]
     check_conv(random(2, 2, *sizes), random(6, 2, *window[0]), window, 1, "matmul", last)

@@ -85,6 +85,7 @@ def test_large_convolutions(lowering, last, pieces):
 
 @pytest.mark.parametrize(("lowering", "regular"), POOL_LOWERINGS)
 @generated(0.34)
+@pytest.mark.thorough
 def test_average_pools(lowering, regular, rng):
     function, sizes, windows = draw_pool(rng, "avg", regular, lowering)
     function = functools.partial(function, lowering=lowering)

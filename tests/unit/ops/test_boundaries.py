@@ -205,6 +205,7 @@ def test_wide_borders_do_not_lengthen_the_program(without_halide):
 
 
 @pytest.mark.parametrize("last", [False, True])
+@pytest.mark.thorough
 def test_nan_at_the_borders_of_a_large_max_pool(last, without_halide, optimised, monkeypatch):
     monkeypatch.setattr(run, "borders_apart", spy := mock.Mock(wraps=run.borders_apart))
     x = random(8, 64, 120, 120)

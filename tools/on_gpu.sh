@@ -10,8 +10,8 @@ within() { timeout --kill-after=5 "$@" || { status=$?; echo "Failed or out of ti
 
 layers=(--name "resnet 3x3 64" "convnext depthwise" resnext mamba "dcgan 256" "vit patch" "volo fold"
     "resnet max" poolformer "fmp overlapping")
-# Of the thorough tests, those that show whether cuDNN keeps results to their own windows.
-tests="not thorough or nan_and_inf or (test_locality and (test_convolutions or average))"
+# Of the thorough tests, those of rare dtypes, and of whether results keep to their own windows.
+tests="not thorough or nan_a or narrow_dtypes or (test_locality and (test_convolutions or average))"
 within 240 python -m pytest -q --thorough -k "$tests"
 within 180 python -m benchmarks.gpu "${layers[@]}"
 within 150 python -m benchmarks.lowerings --scale 16 --layout last --name convnext mamba "vit patchify"

@@ -4,7 +4,7 @@
 # and each is a kernel to compile, so there are few.
 TILES = {
     16: [(2, 6), (3, 4), (1, 8), (4, 2), (5, 2), (8, 1)],
-    32: [(4, 6), (3, 8), (5, 5), (2, 12), (2, 8), (1, 8), (4, 3), (8, 1)],
+    32: [(4, 6), (3, 8), (5, 5), (2, 8), (1, 8), (4, 3), (8, 1)],
 }
 OTHER_TILE = 1.02  # The first is the steadiest, so it takes near ties.
 

@@ -102,12 +102,13 @@ class Walk:
         outer = (*hl.vars("square vector"), self.job)
 
         def read(lane: Any, cell: Any) -> Any:
-            at = outer[1] * lanes + lane, self._first(outer[0], cells) + cell
+            at = self._in_square(cells, lane, cell, outer[0], outer[1])
             return array[self.place(cells, *at, 0, self.job)]
 
         block = Transposed(read, lanes, side, outer)
         _, (lane, cell, square, vector) = machine.loops(lanes, side, self._squares(cells), vectors)
-        at = vector * lanes + lane, upto(self._first(square, cells) + cell, cells - 1)
+        channel, place = self._in_square(cells, lane, cell, square, vector)
+        at = channel, upto(place, cells - 1)
         buffer[self.lane, self.column, self.job] = hl.undef(array.type())
         buffer[*at, self.job] = block(lane, cell, square, vector, self.job)
         buffer.update().allow_race_conditions().never_partition_all().vectorize(lane).unroll(cell)
@@ -155,11 +156,11 @@ class Walk:
         out, outer = hl.Func("out"), (*hl.vars("square vector"), self.job)
 
         def read(cell: Any, lane: Any) -> Any:
-            return buffer[outer[1] * lanes + lane, self._first(outer[0], cells) + cell, self.job]
+            return buffer[*self._in_square(cells, lane, cell, outer[0], outer[1]), self.job]
 
         block, counts = Transposed(read, side, lanes, outer), (side, lanes, self._squares(cells))
         _, (cell, lane, square, vector, own, task), job = self._over_jobs(*counts, vectors)
-        at = vector * lanes + lane, self._first(square, cells) + cell
+        at = self._in_square(cells, lane, cell, square, vector)
         out[self.lane] = hl.undef(buffer.type())
         out[self.place(cells, *at, 0, job)] = block(cell, lane, square, vector, job)
         out.update().allow_race_conditions().never_partition_all().vectorize(cell).unroll(lane)
@@ -170,6 +171,9 @@ class Walk:
     def _squares(self, cells: Any) -> Any:
         return (cells + self.panel.side - 1) // self.panel.side
 
-    def _first(self, square: Any, cells: Any) -> Any:
-        """A square's first cell. The last square is moved back to end with the plane."""
-        return hl.min(square * self.panel.side, cells - self.panel.side)
+    def _in_square(
+        self, cells: Any, lane: Any, cell: Any, square: Any, vector: Any
+    ) -> tuple[Any, Any]:
+        """A panel's lane and a plane's cell. The last square is moved back to end the plane."""
+        side = self.panel.side
+        return vector * self.panel.lanes + lane, hl.min(square * side, cells - side) + cell

@@ -46,8 +46,8 @@ def packed(
     width, last = 1 if variant.b_shared else variant.width, steps.chunk_size - 1
 
     def value(lane: Any, offset: Any) -> Any:
-        place = variant.place(lane, steps.overlap)
-        return b[upto(first + offset + place * steps.b_lane, steps.b_last)]
+        along = variant.place(lane, steps.overlap)
+        return b[upto(first + offset + along * steps.b_lane, steps.b_last)]
 
     def place(entry: Any) -> Any:
         return upto(terms(1, upto(entry, last)), last)

@@ -17,13 +17,19 @@ from jaxconv._ops.pool import lowerings as pool_lowerings
 from jaxconv._ops.pool.op import Pool
 from jaxconv._ops.resample import lowerings as resample_lowerings
 from jaxconv._ops.resample.op import Resample
+from jaxconv._ops.shuffle import lowerings as shuffle_lowerings
+from jaxconv._ops.shuffle.op import Shuffle
 from jaxconv._ops.target import Target
+from jaxconv._ops.unpool import lowerings as unpool_lowerings
+from jaxconv._ops.unpool.op import Unpool
 
 FAMILIES: dict[type[Op], Sequence[Lowering[Any]]] = {
     Conv: conv_lowerings.ALL,
     Patches: patches_lowerings.ALL,
     Pool: pool_lowerings.ALL,
     Resample: resample_lowerings.ALL,
+    Shuffle: shuffle_lowerings.ALL,
+    Unpool: unpool_lowerings.ALL,
 }
 
 

@@ -3,16 +3,17 @@
 import math
 
 import jax
-import jax.numpy as jnp
 
 from jaxconv import _arguments as parse
 from jaxconv._arguments import Array
 from jaxconv._engine.dispatch import compiled
+from jaxconv._engine.primitive import apply
 from jaxconv._errors import BadValueError
 from jaxconv._functional.operands import array
-from jaxconv._geometry import is_static
+from jaxconv._geometry import Axis, is_static
 from jaxconv._keywords import public
 from jaxconv._limits import check_lengths
+from jaxconv._ops.shuffle.op import Shuffle
 
 
 @public
@@ -48,20 +49,16 @@ def _shuffle(x: Array, *, r: int, spreads: bool, data_format: str) -> jax.Array:
     if 0 in (h, w):
         raise BadValueError("x", f"shape {x.shape}", "have no empty spatial axis")
 
-    # Each of the last three axes, as factors. A block's rows and columns are i and j.
-    packed, spread = (
-        (["h", "w", "cij"], ["hi", "wj", "c"]) if last else (["cij", "h", "w"], ["c", "hi", "wj"])
-    )
     if spreads:
-        source, result, (c, left) = packed, spread, divmod(c, r * r)
+        (c, left), h, w = divmod(c, r * r), h * r, w * r
         expected = f"have a square that divides the channels of shape {x.shape}"
-        check_lengths([h * r, w * r], {name: r})
+        check_lengths([h, w], {name: r})
     else:
-        source, result, (h, w), left = spread, packed, (h // r, w // r), h % r + w % r
-        expected = f"divide the height and width of shape {x.shape}"
+        left, expected = h % r + w % r, f"divide the height and width of shape {x.shape}"
     if is_static(left) and left:
         raise BadValueError(name, r, expected)
-    sizes, names = {"c": c, "h": h, "w": w, "i": r, "j": r}, "".join(source)
-    x = x.reshape(*batch, *(sizes[n] for n in names))
-    x = jnp.moveaxis(x, [names.index(n) - 5 for n in "".join(result)], range(-5, 0))
-    return x.reshape(*batch, *(math.prod(sizes[n] for n in axis) for axis in result))
+
+    axes = Axis(h, r, r), Axis(w, r, r)
+    op = Shuffle(batch=math.prod(batch), channels=c, axes=axes, channel_last=last, dtype=x.dtype)
+    y = apply(op, "pixel_shuffle" if spreads else "pixel_unshuffle", x.reshape(op.batch, *own))
+    return y.reshape(*batch, *y.shape[1:])

@@ -10,12 +10,13 @@ import jax.numpy as jnp
 from jaxconv import _arguments as parse
 from jaxconv._arguments import Array, Padding, Size
 from jaxconv._engine.dispatch import compiled, remembered
+from jaxconv._engine.primitive import apply
 from jaxconv._errors import BadTypeError, BadValueError
 from jaxconv._functional.operands import Dims, check_operand
-from jaxconv._geometry import is_static
+from jaxconv._geometry import Axis, is_static
 from jaxconv._keywords import public
 from jaxconv._limits import check_indexable
-from jaxconv._ops.op import merge_axes, split_axis
+from jaxconv._ops.unpool.op import Unpool
 
 
 @public
@@ -112,7 +113,7 @@ def _max_unpool(
     output_size: Size | None,
 ) -> jax.Array:
     dims = Dims.of(x, rank, data_format)
-    lengths = _checked_lengths(
+    axes = _checked_axes(
         dims, kernel_size=kernel_size, stride=stride, padding=padding, output_size=output_size
     )
     check_operand("indices", indices)
@@ -125,34 +126,37 @@ def _max_unpool(
     if not isinstance(indices, jax.core.Tracer) and indices.size:
         with jax.ensure_compile_time_eval():
             low, high = int(indices.min()), int(indices.max())
+        lengths = tuple(axis.size for axis in axes)
         if low < 0 or high >= math.prod(lengths):
             expected = f"lie in [0, {math.prod(lengths)}), for output size {lengths}"
             raise BadValueError("indices", f"values from {low} to {high}", expected)
-    return _scatter(x, indices, lengths=lengths, data_format=data_format)
+    return _place(x, indices, axes=axes, data_format=data_format)
 
 
 @remembered
-def _checked_lengths(
+def _checked_axes(
     dims: Dims,
     *,
     kernel_size: Size,
     stride: Size | None,
     padding: Padding,
     output_size: Size | None,
-) -> tuple[int, ...]:
+) -> tuple[Axis, ...]:
+    """The windows of the pool that is undone."""
     rank = len(dims.lengths)
     window = parse.pool_window(kernel_size, stride, padding, 1, rank, dims.channel_last)
+    if window.padding == "same":
+        window = window._replace(padding="same_upper")
     lengths = _lengths(dims, window, output_size)
     causes = window.transposed_growth | {"x": dims.lengths}
     causes = causes if output_size is None else {"output_size": lengths}
     check_indexable(lengths, causes)
     dims.check_result(dims.channels, lengths, causes)
-    return lengths
+    parts = zip(window.under(dims.lengths), lengths, dims.lengths)
+    return tuple(axis._replace(size=size).with_windows(n) for axis, size, n in parts)
 
 
 def _lengths(dims: Dims, window: parse.Window, output_size: Any) -> tuple[int, ...]:
-    if window.padding == "same":
-        window = window._replace(padding="same_upper")
     default = tuple(axis.size for axis in window.under(dims.lengths))
     if output_size is None:
         if any(is_static(n) and n < 1 for n in default):
@@ -167,22 +171,11 @@ def _lengths(dims: Dims, window: parse.Window, output_size: Any) -> tuple[int, .
 
 
 @compiled
-def _scatter(x: Array, indices: Array, *, lengths: tuple[int, ...], data_format: str) -> jax.Array:
-    rank, size = len(lengths), math.prod(lengths)
-    dims = Dims.of(x, rank, data_format)
-
-    def place(values: jax.Array, at: jax.Array) -> jax.Array:
-        # Compare before narrowing, so that no index wraps into range.
-        at = at.astype(jnp.int32) if at.dtype.itemsize < 4 else at
-        at = jnp.where((at >= 0) & (at < size), at, size).astype(jnp.int32)
-        # Settling duplicates first makes the result the same on every backend, and linear.
-        order = jnp.arange(len(at), dtype=jnp.int32)
-        last = jnp.zeros(size, jnp.int32).at[at].max(order, mode="drop")
-        at = jnp.where(last.at[at].get(mode="clip") == order, at, size)
-        return jnp.zeros(size, values.dtype).at[at].set(values, mode="drop", unique_indices=True)
-
-    first, channel = dims.first, 1 if dims.channel_last else 0
-    planes = [merge_axes(dims.enter(a), first, rank) for a in (x, indices)]
-    return dims.leave(
-        split_axis(jax.vmap(jax.vmap(place, channel, channel))(*planes), first, *lengths)
-    )
+def _place(x: Array, indices: Array, *, axes: tuple[Axis, ...], data_format: str) -> jax.Array:
+    axes = tuple(Axis(*axis) for axis in axes)  # `compiled` hands them on as plain tuples.
+    dims = Dims.of(x, len(axes), data_format)
+    y, at, size = dims.enter(x), dims.enter(indices), math.prod(axis.size for axis in axes)
+    # Compare before narrowing, so that no index wraps into range.
+    at = at.astype(jnp.int32) if at.dtype.itemsize < 4 else at
+    at = jnp.where((at >= 0) & (at < size), at, size).astype(jnp.int32)
+    return dims.leave(apply(Unpool(**dims.fields, axes=axes, dtype=y.dtype), "max_unpool", y, at))

@@ -46,9 +46,13 @@ class _Side(NamedTuple):
     edge: Edge
     size: int  # Without the padding.
 
+    @property
+    def static(self) -> bool:
+        return is_static(self.size, *self.edge[1:])
+
     def places(self, whole: bool = False) -> Any:
         """Those in the padded axis that hold copies, or all of them."""
-        xp, (_, before, after) = np if is_static(self.size, *self.edge[1:]) else jnp, self.edge
+        xp, (_, before, after) = np if self.static else jnp, self.edge
         places = xp.arange(before + self.size * whole + after, dtype=np.int32)
         return places if whole else xp.where(places < before, places, places + self.size)
 
@@ -59,7 +63,7 @@ class _Side(NamedTuple):
     def thin(self) -> bool:
         """Whether a loop over the array can pick each copy with a mask, and stay vectorised."""
         most = tuning.MASKED_COPIES if target.current().cpu else tuning.ACCELERATOR_COPIES
-        return is_static(self.size, *self.edge[1:]) and sum(self.edge[1:]) <= most
+        return self.static and sum(self.edge[1:]) <= most
 
     def inside(self, x: jax.Array) -> jax.Array:
         start = self.edge.before
@@ -71,16 +75,27 @@ class _Side(NamedTuple):
 
 def extend(op: Op, x: jax.Array) -> jax.Array:
     """An input, with what the op's edges copy."""
-    for side in reversed(_sides(op)):
-        # Along the last axis, a CPU would gather one cell at a time.
-        if side.dim == x.ndim - 1 and side.thin and target.current().cpu:
-            whole = pad_axes(x, side.dim, [side.edge[1:]])
-            for place, source in zip(side.places(), side.sources(side.places())):
-                whole = jnp.where(side.at(whole, place), x[..., source : source + 1], whole)
-            x = whole
-        else:
-            x = jnp.take(x, side.sources(side.places(whole=True)), side.dim, mode="clip")
-    return x
+    return _with_copies(_sides(op), x)
+
+
+def _with_copies(sides: Sequence[_Side], x: jax.Array) -> jax.Array:
+    if not sides:
+        return x
+    *others, side = sides
+    sources = side.sources(side.places())
+    # Along the last axis, a CPU would gather one cell at a time.
+    rows = side.dim == x.ndim - 1 and target.current().cpu
+    if rows and side.thin:
+        whole = pad_axes(x, side.dim, [side.edge[1:]])
+        for place, source in zip(side.places(), sources):
+            whole = jnp.where(side.at(whole, place), x[..., source : source + 1], whole)
+        return _with_copies(others, whole)
+    if rows and side.static and side.size >= tuning.JOINED_ROW:
+        ends = np.split(sources, [side.edge.before])
+        before, after = (jnp.take(x, cells, side.dim, mode="clip") for cells in ends)
+        return jnp.concatenate([_with_copies(others, part) for part in (before, x, after)], -1)
+    cells = side.sources(side.places(whole=True))
+    return _with_copies(others, jnp.take(x, cells, side.dim, mode="clip"))
 
 
 def _add_back(sides: Sequence[_Side], whole: jax.Array) -> jax.Array:

@@ -55,6 +55,7 @@ UNROLLED_GROUPS = 64  # ResNeXt has at most this many. Each is a call of its own
 MASKED_TAPS = 9  # Up to here, masking each tap's edge beats a padded copy. Then nothing vectorises.
 MASKED_CORNERS = 2  # Channel-last, a pool's slowdown once nearly every tap has a mask.
 MASKED_COPIES = 2  # The same, for the cells that a padding mode copies along one axis.
+JOINED_ROW = 64  # From this length, joining a row to its copies beats a gather.
 BORDER_ROWS = 4  # The most copies in a border that is an op of its own. Each is a step.
 ROW_COPIES = 3  # Channel-first, a padding mode's copy takes as long as this many plain ones.
 ACCELERATOR_COPIES = 16  # There, masks save a scatter and its widened copy of the array.

@@ -163,3 +163,10 @@ def test_the_padding_value_may_be_traced():
     for x, value in [(np.arange(2), 2**31), (jnp.ones(2, np.int8), jnp.array(300))]:
         with pytest.raises(ValueError, match="value must fit"):
             J.pad(x, (1, 1), value=value)
+
+
+@pytest.mark.parametrize("mode", ["reflect", "circular"])
+def test_long_rows_are_padded_like_short_ones(mode, without_halide):
+    x = random(2, 3, 5, 70)
+    want = np.pad(x, [(0, 0), (0, 0), (1, 2), (0, 4)], mode.replace("circular", "wrap"))
+    np.testing.assert_array_equal(F.pad(x, (0, 4, 1, 2), mode), want)

@@ -10,14 +10,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxconv._geometry import ceil_div
+from jaxconv._geometry import ceil_div, flat_steps
 from jaxconv._ops import target, tuning
 from jaxconv._ops.fusion import moved, unfused
 from jaxconv._ops.lowering import Lowering
 from jaxconv._ops.op import merge_axes
 from jaxconv._ops.pool import separable
 from jaxconv._ops.pool.op import Pool, flat_index
-from jaxconv._ops.pool.order import attains
+from jaxconv._ops.pool.order import attains, first_attaining
 from jaxconv._ops.windows import pairwise
 
 
@@ -100,7 +100,39 @@ def max_pool(op: Pool, x: jax.Array, *bounds: jax.Array) -> jax.Array:
 def max_pool_winner(op: Pool, x: jax.Array, y: jax.Array, *bounds: jax.Array) -> jax.Array:
     if target.current().cpu and _wide(op):
         return _search(op, x, y, bounds)
+    if target.current().cpu and _few_taps(op):
+        return _by_plane(op, x, y, bounds)
     return separable.max_pool_winner(op, _passes(op, bounds, repeat=True), x, y)
+
+
+def _few_taps(op: Pool) -> bool:
+    """Whether gathering every tap beats a pass along each axis, which is slow on short rows."""
+    short = op.taps <= tuning.FUSED_OVERLAPS and op.taps * op.outs[-1] <= tuning.WINNER_ROW
+    few = op.taps <= tuning.WINNER_TAPS or short
+    return few and not op.channel_last and math.prod(op.sizes) < 2**31
+
+
+def _by_plane(op: Pool, x: jax.Array, y: jax.Array, bounds: Sequence[jax.Array]) -> jax.Array:
+    """Compare every tap with the maximum, in one loop over all of a plane's windows."""
+    rank, steps = len(op.axes), flat_steps(op.sizes)
+
+    def tables() -> list[jax.Array]:
+        """Each window's first cell, and its last tap on each axis."""
+        first = flat_index([op.starts(i, bounds) for i in range(rank)], op.sizes)
+        lasts = [op.along(i, b[..., 1] - b[..., 0] - 1) for i, b in enumerate(bounds)]
+        return jnp.broadcast_arrays(first, *(last.astype(np.uint8) for last in lasts))
+
+    def winners(x: jax.Array, y: jax.Array, first: jax.Array, *lasts: jax.Array) -> jax.Array:
+        def read(tap: Sequence[int]) -> jax.Array:
+            moves = (jnp.minimum(t, last.astype(np.int32)) for t, last in zip(tap, lasts))
+            at = first + sum(move * step for move, step in zip(moves, steps))
+            return jnp.take_along_axis(x, at, 2, "promise_in_bounds", wrap_negative_indices=False)
+
+        values = list(map(read, np.ndindex(*op.kernel)))
+        return first_attaining(values, y, range(op.taps), op.slot_dtype("winner"))
+
+    planes = (merge_axes(array, 2, rank) for array in (x, y, *unfused(tables)))
+    return unfused(winners, *planes).reshape(y.shape)
 
 
 def _wide(op: Pool) -> bool:

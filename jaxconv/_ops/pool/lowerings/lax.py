@@ -1,5 +1,6 @@
 """The base form: `lax.reduce_window` on regular windows, a gather on irregular ones."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 from jax.extend.core import primitives
 
 from jaxconv._ops import target, tuning
+from jaxconv._ops.fusion import unfused
 from jaxconv._ops.lowering import Lowering, always
 from jaxconv._ops.op import merge_axes
 from jaxconv._ops.pool.op import Pool, flat_index
@@ -80,11 +82,11 @@ def max_pool_jvp(
         return plane.at[tuple(indices)].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
     indices, channel = op.coordinates(winner, bounds), -1 if op.channel_last else 0
-    whole = op.channel_last and op.static and target.current().cpu and not op.partitioned
-    if whole and op.channels * math.prod(op.sizes) <= _NOWHERE:
-        # With the channel in the index, XLA need not transpose the array.
-        indices.append(jax.lax.broadcasted_iota(np.int32, winner.shape, op.channel_axis))
-        return jax.vmap(read)(merge_axes(x, 1, x.ndim - 1), [flat_index(indices, x.shape[1:])])
+    if op.static and op.divisible and target.current().cpu and x.size <= _NOWHERE:
+        # With one index into the whole array, XLA transposes nothing and stacks no indices.
+        iota = functools.partial(jax.lax.broadcasted_iota, np.int32, winner.shape)
+        at = flat_index(op.arrange(iota(0), iota(op.channel_axis), indices), x.shape)
+        return read(x.ravel(), [unfused(lambda: at).ravel()]).reshape(winner.shape)
     if op.static and math.prod(op.sizes) <= _NOWHERE:  # One flat index scatters twice as fast.
         x, indices = merge_axes(x, op.spatial[0], len(op.axes)), [flat_index(indices, op.sizes)]
     return jax.vmap(jax.vmap(read, channel, channel))(x, indices)

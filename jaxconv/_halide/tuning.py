@@ -105,6 +105,7 @@ STAGED_BYTES = 4 * 2**20  # A larger buffer would leave the last-level cache.
 
 # Along the rows of channel-first planes.
 ROW_STRIDE = 8  # Each phase is unrolled.
+WIDE_PADDING = 24  # Copies are a wide padding if there is one for fewer cells than this.
 ROW_VECTORS = (1, 2, 4)
 # Cycles for a vector of a tap...
 ROW_TAP = {"unfold": 1.5, "fold": 3, "sum_pool": 1, "sum_pool_grad": 3, "max_pool": 2}

@@ -43,13 +43,20 @@ def _share(op: Op, role: str) -> int:
     return machine.share(op.batch * op.channels, _cycles(op, role) / tuning.TASK)
 
 
+def _adds_wide_padding(op: Op, role: str) -> bool:
+    """For a `pad`: whether XLA would scatter much of it. It does all else faster."""
+    copies = [sum(edge[1:]) for edge in op.edges]
+    scattered = role == "fold" and max(copies, default=0) > xla.MASKED_COPIES
+    return scattered and any(n * tuning.WIDE_PADDING > size for n, size in zip(copies, op.sizes))
+
+
 def cost(op: Op, role: str) -> float:
     axis = op.axes[-1]
     if op.channel_last or role not in tuning.ROW_TAP or not isinstance(axis, Axis):
         return math.inf
     listed = math.prod(op.outs[:-1]) * math.prod(op.kernel[:-1]) + axis.reach - axis.size
     fits = _buffer(op) * op.dtype.itemsize <= tuning.STAGED_BYTES and listed <= tuning.PIECE_LISTED
-    useful = (op.taps > 1 or op.edges) and op.taps <= tuning.LONGEST_SUM
+    useful = (op.taps > 1 or _adds_wide_padding(op, role)) and op.taps <= tuning.LONGEST_SUM
     if not (fits and useful) or axis.stride > min(tuning.ROW_STRIDE, axis.size):
         return math.inf
     cycles = _cycles(op, role)

@@ -89,6 +89,7 @@ WEIGHT_MOVES = 6  # Copies' worth of time to bring a weight into another order.
 WEIGHT_PACKING = 0.4  # Nanoseconds for each weight of a product, before it starts.
 CACHED_MATRIX = 2**17  # The cells of a matrix that stays in a core's cache.
 PRODUCT_TILE = 16  # A narrower product takes as long as one this wide.
+PACKING_ROWS = 128  # Up to here, a product spends much of its time packing its right side.
 OWN_PRODUCT_WINDOWS = 512  # A sample with fewer cannot fill the tiles, so samples share a product.
 PIECE_WINDOWS = 256  # A piece packs the weights again, which this many windows repay.
 COLUMN_COPIES = 1.3  # Copies' worth of time for an unfolded cell, which is also packed.

@@ -10,7 +10,7 @@ from jaxconv._ops import target, tuning
 from jaxconv._ops.conv.layouts import in_better_layout
 from jaxconv._ops.conv.op import Conv
 from jaxconv._ops.conv.pieces import fitting, in_blocks, in_pieces
-from jaxconv._ops.fusion import moved
+from jaxconv._ops.fusion import moved, permuted
 from jaxconv._ops.lowering import Lowering
 from jaxconv._ops.op import accumulator, merge_axes, split_axis
 from jaxconv._ops.overlap import can_add_patches, overlap_add_patches
@@ -19,7 +19,8 @@ from jaxconv._ops.windows import patches
 
 def _columns_cost(op: Conv, slowdown: float = 1) -> float:
     """To make one sample's columns and multiply them."""
-    copies = tuning.COLUMN_COPIES + (op.channel_last and op.groups > 1)  # Groups move to the front.
+    short_runs = op.channel_last and op.groups > 1 and op.group_channels <= tuning.PRODUCT_TILE
+    copies = tuning.COLUMN_COPIES + short_runs
     products = max(op.group_filters, tuning.PRODUCT_TILE) * tuning.PRODUCT
     return math.prod(op.outs) * op.channels * op.taps * (products + slowdown * copies * tuning.COPY)
 
@@ -40,7 +41,8 @@ def _cost(op: Conv, role: str) -> float:
     halved = 2 if op.dtype == jnp.bfloat16 else 1  # The others widen it first.
     streamed = (op.cells("input") + op.cells("output")) * tuning.COPY / 2
     streamed += op.cells("weight") * tuning.WEIGHT_PACKING
-    if not op.channel_last and op.samples > 1 and _merges_batch(op):
+    transposes = op.groups > 1 if op.channel_last else op.samples > 1 and _merges_batch(op)
+    if transposes:
         streamed += (op.cells("input") + op.cells("output")) * tuning.MOVED
     if op.pointwise and op.groups == 1:
         return op.products / halved * tuning.PRODUCT + streamed
@@ -73,21 +75,25 @@ def _columns(op: Conv, x: jax.Array) -> jax.Array:
     """[samples * groups, depth, windows], or when channel-last [groups, windows, depth]."""
     windows, depth = math.prod(op.outs), op.group_channels * op.taps
     if op.channel_last:
-        columns = patches(x, 1, op.axes, op.channel_axis)
-        columns = columns.reshape(op.batch * windows * op.taps, op.groups, op.group_channels)
-        return moved(columns, 1, 0).reshape(op.groups, op.batch * windows, depth)
+        x = moved(x.reshape(op.batch * math.prod(op.sizes), op.groups, op.group_channels), 1, 0)
+        x = split_axis(x, 1, op.batch, *op.sizes)
+        return patches(x, 2, op.axes, x.ndim - 1).reshape(op.groups, op.batch * windows, depth)
     if _merges_batch(op):
-        return patches(moved(x, 0, 1), 2, op.axes, 1).reshape(op.groups, depth, op.batch * windows)
+        return _columns_of_all_samples(op, x)
     return patches(x, 2, op.axes, 2).reshape(op.batch * op.groups, depth, windows)
+
+
+def _columns_of_all_samples(op: Conv, x: jax.Array) -> jax.Array:
+    """[groups, depth, windows], from either layout, with the channels outside the taps."""
+    columns = patches(moved(x, op.channel_axis, 0), 2, op.axes, 1)
+    return columns.reshape(op.groups, op.group_channels * op.taps, op.batch * math.prod(op.outs))
 
 
 def _from_columns(op: Conv, columns: jax.Array) -> jax.Array:
     if op.channel_last:
-        columns = columns.reshape(
-            op.groups, op.batch * math.prod(op.outs) * op.taps, op.group_channels
-        )
-        columns = moved(columns, 0, 1).reshape(op.batch, *op.outs, op.taps, op.channels)
-        return overlap_add_patches(columns, 1, op.axes, op.channel_axis)
+        columns = columns.reshape(op.groups, op.batch, *op.outs, op.taps, op.group_channels)
+        x = overlap_add_patches(columns, 2, op.axes, op.channel_axis + 1)
+        return moved(merge_axes(x, 1, op.channel_axis), 0, 1).reshape(op.shape("input"))
     if _merges_batch(op):
         columns = columns.reshape(op.channels, op.taps, op.batch, *op.outs)
         return moved(overlap_add_patches(columns, 2, op.axes, 1), 0, 1)
@@ -147,8 +153,22 @@ def _conv_transpose(op: Conv, y: jax.Array, matrices: jax.Array) -> jax.Array:
     return _from_columns(op, _multiply(op, matrices, _columns(op.pointwise_output(), y)))
 
 
+def _columns_go_left(op: Conv) -> bool:
+    """Whether a channel-last weight gradient should transpose the input before it unfolds it.
+
+    XLA packs a product's right side, and few filters do not repay that for the columns.
+    """
+    few = tuning.PRODUCT_TILE < op.group_filters <= tuning.PACKING_ROWS
+    overlap = any(axis.kernel > axis.stride for axis in op.axes)
+    return op.channel_last and few and overlap and op.divisible and target.current().cpu
+
+
 def _conv_weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
-    columns, rows = _columns(op, x), _columns(op.pointwise_output(), y)
+    rows = _columns(op.pointwise_output(), y)
+    if _columns_go_left(op):
+        weight = _product(op, _columns_of_all_samples(op, x), rows)
+        return permuted(split_axis(weight, 1, op.group_channels, op.taps), (0, 3, 2, 1))
+    columns = _columns(op, x)
     # One side must be transposed, and that should be the smaller.
     swap = op.group_channels * op.taps > op.group_filters
     large, small = (columns, rows) if swap else (rows, columns)

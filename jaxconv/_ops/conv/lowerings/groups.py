@@ -29,7 +29,7 @@ LOWERING = Lowering[Conv](
     name="groups",
     functions=list(map(_by_group, Conv.roles)),
     suits=lambda op, role: 1 < op.groups <= tuning.UNROLLED_GROUPS,
-    cost=lambda op, role: op.products * tuning.NAIVE_PRODUCT + op.cells("output") * tuning.COPY,
+    cost=lambda op, role: lax.cost(op, role) + op.cells("output") * tuning.COPY,
     preferred=lax.would_gather,
     fuses=always,
     sums_half=lax.LOWERING.sums_half,

@@ -59,6 +59,12 @@ def conv_weight_grad(op: Conv, x: jax.Array, y: jax.Array) -> jax.Array:
     return transposed(lambda weight: conv(op, x, weight, _STRIDED), op.shape("weight"), y)
 
 
+def cost(op: Conv, role: str) -> float:
+    """As it runs inside a loop. A gradient multiplies a stride's holes too."""
+    products = (op if role == "conv" else op.at_stride_one()).products
+    return products * tuning.NAIVE_PRODUCT + (op.cells("input") + op.cells("output")) * tuning.COPY
+
+
 def _partitions(op: Conv, role: str) -> bool:
     """XLA gathers the batch for a grouped convolution that sums over several channels."""
     summed = {"conv": op.group_channels, "conv_transpose": op.group_filters}.get(role, 1)
@@ -72,7 +78,7 @@ def would_gather(op: Conv, role: str, where: target.Target) -> bool:
 LOWERING = Lowering[Conv](
     name="lax",
     functions=[conv, conv_transpose, conv_weight_grad],
-    cost=lambda op, role: op.products * tuning.NAIVE_PRODUCT,  # As it runs inside a loop.
+    cost=cost,
     base=True,
     partitions=_partitions,
     fuses=always,

@@ -189,6 +189,8 @@ def _cost(op: Conv, role: str) -> float:
     if role == "conv":
         most, sums = _most_taps(op), 0
         slow = shift.slowdown(op, math.prod(most))
+    elif op.taps == 1:  # No partial sum would share its loads with another.
+        return math.inf
     else:
         most, slow = _most_gradient_taps(op), _gradient_slowdown(op)
         sums = op.cells("output") * op.group_channels * math.prod(most) / _window_runs(op)[0][0]

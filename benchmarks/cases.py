@@ -117,6 +117,7 @@ PORTS = [
     _resized("volume trilinear", [1, 32, 24, 32, 32], "trilinear", scale_factor=2),
     _resized("vocoder linear", [4, 128, 1000], "linear", scale_factor=4),
     Case("moves", "espcn shuffle", "pixel_shuffle", [4, 256, 48, 48], {"upscale_factor": 2}),
+    Case("moves", "edsr shuffle by 3", "pixel_shuffle", [2, 576, 48, 48], {"upscale_factor": 3}),
     Case("moves", "unshuffle", "pixel_unshuffle", [8, 3, 256, 256], {"downscale_factor": 4}),
     Case("moves", "reflection pad", "pad", [4, 64, 128, 128], {"pad": [3] * 4, "mode": "reflect"}),
     Case(

@@ -60,7 +60,7 @@ def unpack(shape, weight_shape, stride, padding, dilation):
 )
 @pytest.mark.parametrize(
     "layer",
-    [*LAYERS[::2], *(pytest.param(layer, marks=pytest.mark.thorough) for layer in LAYERS[1::2])],
+    [pytest.param(x, marks=[pytest.mark.thorough] * (i % 3 != 2)) for i, x in enumerate(LAYERS)],
     ids=str,
 )
 def test_choice_and_accuracy(layer, extra, request):

@@ -10,7 +10,7 @@ from jaxconv._engine.dispatch import compiled
 from jaxconv._engine.primitive import apply
 from jaxconv._errors import BadValueError
 from jaxconv._functional.operands import array
-from jaxconv._geometry import Axis, is_static
+from jaxconv._geometry import Axis
 from jaxconv._keywords import public
 from jaxconv._limits import check_lengths
 from jaxconv._ops.shuffle.op import Shuffle
@@ -55,7 +55,7 @@ def _shuffle(x: Array, *, r: int, spreads: bool, data_format: str) -> jax.Array:
         check_lengths([h, w], {name: r})
     else:
         left, expected = h % r + w % r, f"divide the height and width of shape {x.shape}"
-    if is_static(left) and left:
+    if left != 0:  # A symbolic size must be known to divide.
         raise BadValueError(name, r, expected)
 
     axes = Axis(h, r, r), Axis(w, r, r)

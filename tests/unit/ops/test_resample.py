@@ -140,6 +140,17 @@ def test_shuffles_agree_in_both_layouts():
     np.testing.assert_array_equal(J.pixel_unshuffle(last, 2, "NHWC"), np.moveaxis(x, 2, -1))
 
 
+def test_a_symbolic_size_must_divide_into_blocks():
+    def exported(shape):
+        spec = jax.ShapeDtypeStruct(jax.export.symbolic_shape(shape), np.float32)
+        return jax.export.export(jax.jit(lambda x: J.pixel_unshuffle(x, 2)))(spec)
+
+    x = random(2, 3, 4, 6)
+    np.testing.assert_array_equal(exported("b, 3, 2*h, 2*w").call(x), J.pixel_unshuffle(x, 2))
+    with pytest.raises(ValueError, match="downscale_factor must divide the height"):
+        exported("b, 3, h, w")
+
+
 def test_which_axes_are_padded():
     x = random(2, 3, 4, 5)
     assert J.pad(x, [1, 0, 0, 2]).shape == F.pad(x, [1, 0, 0, 2]).shape == (2, 3, 6, 6)

@@ -116,7 +116,7 @@ def _by_plane(op: Pool, x: jax.Array, y: jax.Array, bounds: Sequence[jax.Array])
     """Compare every tap with the maximum, in one loop over all of a plane's windows."""
     rank, steps = len(op.axes), flat_steps(op.sizes)
 
-    def tables() -> list[jax.Array]:
+    def tables() -> Sequence[jax.Array]:
         """Each window's first cell, and its last tap on each axis."""
         first = flat_index([op.starts(i, bounds) for i in range(rank)], op.sizes)
         lasts = [op.along(i, b[..., 1] - b[..., 0] - 1) for i, b in enumerate(bounds)]

@@ -86,7 +86,8 @@ def max_pool_jvp(
         # With one index into the whole array, XLA transposes nothing and stacks no indices.
         iota = functools.partial(jax.lax.broadcasted_iota, np.int32, winner.shape)
         at = flat_index(op.arrange(iota(0), iota(op.channel_axis), indices), x.shape)
-        return read(x.ravel(), [unfused(lambda: at).ravel()]).reshape(winner.shape)
+        at = unfused(lambda at: at, at)  # Fused with the reshape, it would divide for each cell.
+        return read(x.ravel(), [at.ravel()]).reshape(winner.shape)
     if op.static and math.prod(op.sizes) <= _NOWHERE:  # One flat index scatters twice as fast.
         x, indices = merge_axes(x, op.spatial[0], len(op.axes)), [flat_index(indices, op.sizes)]
     return jax.vmap(jax.vmap(read, channel, channel))(x, indices)

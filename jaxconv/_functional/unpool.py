@@ -147,17 +147,19 @@ def _checked_axes(
     window = parse.pool_window(kernel_size, stride, padding, 1, rank, dims.channel_last)
     if window.padding == "same":
         window = window._replace(padding="same_upper")
-    lengths = _lengths(dims, window, output_size)
+    shortest = window.under(dims.lengths)
+    lengths = _lengths(dims, window, tuple(axis.size for axis in shortest), output_size)
     causes = window.transposed_growth | {"x": dims.lengths}
     causes = causes if output_size is None else {"output_size": lengths}
     check_indexable(lengths, causes)
     dims.check_result(dims.channels, lengths, causes)
-    parts = zip(window.under(dims.lengths), lengths, dims.lengths)
+    parts = zip(shortest, lengths, dims.lengths)
     return tuple(axis._replace(size=size).with_windows(n) for axis, size, n in parts)
 
 
-def _lengths(dims: Dims, window: parse.Window, output_size: Any) -> tuple[int, ...]:
-    default = tuple(axis.size for axis in window.under(dims.lengths))
+def _lengths(
+    dims: Dims, window: parse.Window, default: tuple[int, ...], output_size: Any
+) -> tuple[int, ...]:
     if output_size is None:
         if any(is_static(n) and n < 1 for n in default):
             raise BadValueError("padding", window.padding, "leave some output")

@@ -16,6 +16,7 @@ from jaxconv._ops import tuning
 from jaxconv._ops.budget import affordable
 from jaxconv._ops.fusion import unfused
 from jaxconv._ops.lowering import Lowering, never
+from jaxconv._ops.pool.op import flat_index
 from jaxconv._ops.unpool.lowerings import lax
 from jaxconv._ops.unpool.op import Unpool
 from jaxconv._ops.windows import pad_axes
@@ -48,13 +49,10 @@ def _placed(op: Unpool, y: jax.Array, winner: jax.Array) -> jax.Array:
         """Each axis as a pair (block, cell). What the padding's cells match is cropped."""
         pairs = [n for count, axis in zip(blocks, op.axes) for n in (count, axis.stride)]
         iota = functools.partial(jax.lax.broadcasted_iota, np.int32, op.arrange(1, 1, pairs))
-        cells = sum(
-            (iota(dim - 1) * axis.stride + iota(dim) - axis.before) * step
-            for axis, dim, step in zip(op.axes, within, flat_steps(op.sizes))
-        )
+        places = [axis.place(iota(dim - 1), iota(dim)) for axis, dim in zip(op.axes, within)]
         ends = [(0, n - out) for n, out in zip(blocks, op.outs)]
         y, winner = (jnp.expand_dims(pad_axes(a, first, ends), within) for a in (y, winner))
-        return jnp.where(winner == cells, y, jnp.zeros_like(y))
+        return jnp.where(winner == flat_index(places, op.sizes), y, jnp.zeros_like(y))
 
     crops = [(-a.before, a.before + a.size - n * a.stride) for a, n in zip(op.axes, blocks)]
     return pad_axes(unfused(by_block, y, winner).reshape(_covered(op)), first, crops)
